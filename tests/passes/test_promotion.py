@@ -9,6 +9,7 @@ PROMOTE = "gpu.module(gpu.func(gpu-promote-workgroup-memory))"
 GRID, ROW = "memref<8x8xi32>", "memref<8xi32, strided<[1], offset: ?>>"
 ANY = "memref<8x8xi32, strided<[?, ?], offset: ?>>"
 TURNED = "memref<8x8xi32, strided<[1, 8]>>"
+STORE = f"memref.store %v, %a[%c0, %t] : {GRID}"
 BODIES = {
     "an early return": f"""
       %is_first = arith.cmpi eq, %t, %c0 : index
@@ -85,7 +86,8 @@ def assert_promotes(text):
 
 @pytest.mark.parametrize("name", BODIES)
 def test_uses(name):
-    assert_promotes(program(BODIES[name]))
+    one_block = "kernel attributes {known_grid_size = array<i32: 1, 1, 1>} {"
+    assert_promotes(program(BODIES[name]).replace("kernel {", one_block))
 
 
 def test_a_subview_takes_the_strides_of_the_copy():
@@ -116,6 +118,16 @@ def test_a_use_that_needs_another_layout_is_refused():
         (f"%i = func.call @id() : () -> index memref.store %v, %a[%i, %t] : {GRID}", "", True),
         ("%i = gpu.block_id x" + BODIES["a call"].replace("%a[%t,", "%a[%i,"), "", True),
         (f"%w = memref.atomic_rmw addi %v, %a[%t, %t] : (i32, {GRID}) -> i32", "2, 1, 1", True),
+        (f"%w = memref.atomic_rmw addi %v, %a[%t, %t] : (i32, {GRID}) -> i32", "", True),
+        (f"%i = gpu.block_id x {STORE}", "", False),
+        (f"%i = nvvm.read.ptx.sreg.ctaid.x : i32 {STORE.replace('%v', '%i')}", "", True),
+        (f"%i = nvvm.read.ptx.sreg.nctaid.x : i32 {STORE.replace('%v', '%i')}", "", False),
+        (
+            "%p = llvm.mlir.zero : !llvm.ptr "
+            f"%r = llvm.cmpxchg %p, %v, %v monotonic monotonic : !llvm.ptr, i32 {STORE}",
+            "",
+            True,
+        ),
     ],
 )
 def test_writes_from_several_blocks_are_refused(work, grid, is_refused):

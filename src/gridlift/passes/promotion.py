@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from gridlift.analysis.effects import viewed
@@ -27,7 +28,11 @@ from gridlift.passes.building import build_for
 from gridlift.passes.subviews import subview_type
 
 MARK = "gpu.test_promote_workgroup"
-_BLOCK_IDS = (device.BlockIdOp, device.GlobalIdOp, device.ClusterIdOp, device.ClusterBlockIdOp)
+# The ops that can make one block differ from another: its place, atomics, and raw code.
+_TELLS_BLOCKS_APART = re.compile(
+    r"gpu\.(block|global|cluster|cluster_block)_id$|.*\.(ctaid|clusterid|smid|ctarank)\b"
+    r"|.*atomic|llvm\.(cmpxchg|inline_asm|call_intrinsic)|nvvm\.inline_ptx"
+).match
 _PRODUCT = AffineMap(0, 2, (Symbol(0) * Symbol(1),))
 _SUM = AffineMap(0, 2, (Symbol(0) + Symbol(1),))
 
@@ -65,20 +70,23 @@ def _new_buffer(function: GPUFuncOp, argument: Value) -> Value:
 
 
 def _refuse_lost_writes(function: GPUFuncOp, arguments: Iterable[Value]) -> None:
-    """Blocks that cannot tell themselves apart all write the same, unless they add to memory."""
+    """Blocks that cannot tell themselves apart all write the same."""
     grid = function.known_grid_size
     if grid and max(grid) == 1:
         return
     functions = _with_callees(function)
     ops = [op for it in functions for op in it.walk()]
-    suspects: list[Op] = [
-        it.owner for op in ops for it in op.operands if isinstance(it.owner, _BLOCK_IDS)
+    used = {value.owner for op in ops for value in op.operands}
+    suspects = [
+        op
+        for op in ops
+        if _TELLS_BLOCKS_APART(op.name) and (op in used or not op.definition.is_pure)
     ]
-    suspects += (op for op in ops if grid and "atomic" in op.name)
     if suspects and written_memrefs(*functions).intersection(arguments):
+        advice = "" if grid else ", or give the kernel a known_grid_size of one block"
         raise function.error(
             "a promoted argument is written by several blocks, and each would copy all of it back "
-            "over what the others wrote; promote only what the kernel reads",
+            f"over what the others wrote; promote only what the kernel reads{advice}",
             suspects[0].note("this makes the blocks differ"),
         )
 
