@@ -29,7 +29,7 @@ from gridlift.passes.subviews import subview_type
 
 MARK = "gpu.test_promote_workgroup"
 # The ops that can make one block differ from another: its place, atomics, and raw code.
-_TELLS_BLOCKS_APART = re.compile(
+_tells_blocks_apart = re.compile(
     r"gpu\.(block|global|cluster|cluster_block)_id$|.*\.(ctaid|clusterid|smid|ctarank)\b"
     r"|.*atomic|llvm\.(cmpxchg|inline_asm|call_intrinsic)|nvvm\.inline_ptx"
 ).match
@@ -77,11 +77,8 @@ def _refuse_lost_writes(function: GPUFuncOp, arguments: Iterable[Value]) -> None
     functions = _with_callees(function)
     ops = [op for it in functions for op in it.walk()]
     used = {value.owner for op in ops for value in op.operands}
-    suspects = [
-        op
-        for op in ops
-        if _TELLS_BLOCKS_APART(op.name) and (op in used or not op.definition.is_pure)
-    ]
+    live = (op for op in ops if op in used or not op.definition.is_pure)
+    suspects = [op for op in live if _tells_blocks_apart(op.name)]
     if suspects and written_memrefs(*functions).intersection(arguments):
         advice = "" if grid else ", or give the kernel a known_grid_size of one block"
         raise function.error(
