@@ -6,7 +6,8 @@ import pytest
 from support.mutation import mutate
 
 import gridlift
-from gridlift.driver.shares import divide, join, transform
+from gridlift.driver.division import divide
+from gridlift.driver.shares import Worker, join
 from gridlift.passes.pipeline import Pipeline
 
 OUTLINE = "builtin.module(gpu-kernel-outlining)"
@@ -51,9 +52,20 @@ def whole(text):
     return module.text()
 
 
-def in_shares(text, count=3):
-    results = [transform(text, it, Pipeline.parse(OUTLINE), True, []) for it in divide(text, count)]
-    return join(results) if results and None not in results else None
+def in_shares(text, dice):
+    """Each share goes to one of three workers, as if they raced for it."""
+    division = divide(text, lambda left: 1)
+    if division is None:
+        return None
+    takers = [dice.randrange(3) for _ in division.cuts[1:]]
+    results = [
+        Worker(division, Pipeline.parse(OUTLINE), True).take(
+            number for number, taker in enumerate(takers) if taker == worker
+        )
+        for worker in range(3)
+    ]
+    output = None if None in results else join(results)
+    return output and output.removesuffix("\n")
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -61,10 +73,10 @@ def test_shares_give_the_same_output_or_none(seed):
     dice = random.Random(seed)
     bare = random_file(dice)
     module = gridlift.parse(bare)
-    for text in (bare, module.text(), module.text(generic=True)):
-        assert in_shares(text) == whole(text)
+    for text in (bare, module.text(), module.text(generic=True), module.text(debug_info=True)):
+        assert in_shares(text, dice) == whole(text)
         for damaged in (mutate(text, dice) for _ in range(8)):
-            assert in_shares(damaged) in (None, whole(damaged))
+            assert in_shares(damaged, dice) in (None, whole(damaged))
 
 
 @pytest.mark.parametrize(
@@ -80,6 +92,13 @@ def test_shares_give_the_same_output_or_none(seed):
         ("#t = @a\nfunc.func private @a()\n", function("b", '"t.op"() {t = #t} : () -> ()')),
         tuple(function(it, '"t.op"() {t = distinct [1]<>} : () -> ()') for it in "ab"),
         ("module @a {}\n", function("b")),
+        (function("a"), function("b", '"t.op"() {t = @"a"} : () -> ()')),
+        (function("a"), function("b") + '{-# external_resources: {t: {k: "v"}} #-}\n'),
+        (
+            function("a", '"t.op"() {t = dense_resource<r> : tensor<1xi8>} : () -> ()'),
+            function("b"),
+        ),
+        tuple(function(it, f'gpu.barrier loc(fused<distinct[1]<"{it}">>[])') for it in "ab"),
         (
             '"t.op"() {sym_name = "a"} : () -> ()\n' + function("c"),
             function("b", '"t.op"() {t = @a} : () -> ()'),
@@ -94,7 +113,26 @@ def test_shares_give_the_same_output_or_none(seed):
     ],
 )
 def test_parts_that_depend_on_each_other_are_taken_whole(first, second):
-    assert in_shares(f"{first}// {' ' * 100}\n{second}", count=50) is None
+    for seed in range(4):
+        assert in_shares(first + second, random.Random(seed)) is None
+
+
+@pytest.mark.parametrize(
+    ("use", "definition", "is_valid"),
+    [
+        ("loc(#a)", '#a = loc("x")', True),
+        ("loc(#a)", '#b = loc("x")', False),
+        ("loc(#a)", "#a = 1", False),
+        ("loc(fused[#a])", '#a = loc("x")', False),
+        ("loc(#a)", '#a = loc("x")\n#a = loc("y")', False),
+        ("loc(#a)", '#a = loc("x")\n"t.op"() : () -> ()', False),
+    ],
+)
+def test_aliases_after_the_module_hold_as_in_the_whole_file(use, definition, is_valid):
+    functions = "".join(function(name, f"gpu.barrier {use}") for name in "abcd")
+    text = f"module {{\n{functions}}}\n{definition}\n"
+    for seed in range(4):
+        assert in_shares(text, random.Random(seed)) == (whole(text) if is_valid else None)
 
 
 @pytest.mark.parametrize("last", ["", "func.func @broken() {\n}\n"])

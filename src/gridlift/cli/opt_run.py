@@ -22,8 +22,10 @@ from gridlift.syntax.printer import print_ir
 
 T = TypeVar("T")
 
-_LEAST_SHARE = 100_000
-"""How many characters make a process of their own worthwhile."""
+_TEXT_PER_PROCESS = 100_000
+"""How many characters make a process of its own worthwhile."""
+_LEAST_SHARE, _CACHED_SHARE = 4000, 60_000
+"""Below one size a share's fixed cost shows, and above the other its IR outgrows the cache."""
 
 
 class Run:
@@ -34,8 +36,8 @@ class Run:
             step.most_workers = 1
         self.before, self.after = map(options.passes_to_print, ("before", "after"))
         self.seconds: dict[str, float] = {}
-        self.last: list[object] = []
-        """The latest IR. Freeing it is no use if the process is about to end."""
+        self._kept: list[object] = []
+        """The latest IR, in a cycle: freeing it is no use if the process is about to end."""
 
     def all_parts(self) -> None:
         """A part that fails does not stop the others, but it leaves no output file."""
@@ -80,7 +82,7 @@ class Run:
 
     def _transform(self, source: Source) -> str:
         on = self.options.on
-        if len(source.text) >= 2 * _LEAST_SHARE and (
+        if len(source.text) >= 2 * _TEXT_PER_PROCESS and (
             text := self._transform_in_shares(source.text)
         ):
             return text
@@ -89,7 +91,7 @@ class Run:
         self.pipeline.run(module, verify_each="verify-each" in on, around=self._around)
         if "verify-each" not in on and self.pipeline.steps:
             verify(module)
-        self.last = [module]
+        self._kept = [self, module]
         end = "" if "mlir-print-local-scope" in on else "\n"
         return self._timed("Output", lambda: self._text(module, is_verified=True, end=end))
 
@@ -100,21 +102,22 @@ class Run:
         is_separable = all(isinstance(it, tuple) and it[1].is_separable for it in steps)
         if not is_plain or not is_separable or self.before or self.after:
             return None
-        from gridlift.cli.forking import map_in_copies, most_copies
-        from gridlift.driver.shares import divide, join, transform
+        from gridlift.cli.forking import MOST_JOBS, most_copies, share_out
+        from gridlift.driver.division import divide
 
-        count, allowed = (
-            min(most_copies(), len(text) // _LEAST_SHARE),
-            "allow-unregistered-dialect" in on,
-        )
-        if count < 2 or not (shares := divide(text, count)):
+        processes = min(most_copies(), len(text) // _TEXT_PER_PROCESS)
+        least = max(_LEAST_SHARE, len(text) // (MOST_JOBS // 2))
+        # The last shares are short, so that the processes end together.
+        division = divide(text, lambda left: max(least, min(_CACHED_SHARE, left // processes // 2)))
+        if division is None:
             return None
-        self.last = []
-        results = map_in_copies(
-            lambda share: transform(text, share, self.pipeline, allowed, self.last), shares
-        )
-        joined = None if None in results else join(results)
-        return joined and joined + "\n"
+        from gridlift.driver.shares import Worker, join
+
+        worker = Worker(division, self.pipeline, "allow-unregistered-dialect" in on)
+        self._kept = [self, worker]
+        shares = len(division.cuts) - 1
+        results = share_out(worker.take, shares, min(shares, processes))
+        return None if None in results else join(results)
 
     def _text(self, op: Op, *, is_verified: bool = False, end: str = "") -> str:
         on = self.options.on

@@ -1,148 +1,123 @@
-"""Divides a long file into shares that can be read, transformed and printed side by side.
+"""Reads, transforms and prints the shares of a long file (see `division`), and joins the outputs.
 
-A share is a run of top-level ops that has no symbol in common with the rest, together with the
-aliases and any module around it. The cuts are found without parsing, so they are guesses: each
-share checks its own, and `join` checks what the passes made. If anything is in doubt, the caller
-takes the file as a whole, and that is also where any diagnostic comes from.
+Each share is finished while its IR is still in the processor's cache, and several processes may
+take shares side by side. Each share checks its own cuts, and `join` checks what the passes made.
+If anything is in doubt, the caller takes the file as a whole, and that is also where any
+diagnostic comes from.
 """
 
 from __future__ import annotations
 
 import re
-from collections import Counter, namedtuple
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
+from gridlift.driver.division import Division
 from gridlift.errors import Error
-from gridlift.ir.location import FileLoc, Source
+from gridlift.ir.location import Source
+from gridlift.ir.operation import Op
 from gridlift.ir.symbols import symbol_name
 from gridlift.passes.pipeline import Pipeline
-from gridlift.syntax.parser import parse_module
-from gridlift.syntax.printer import print_ir
-from gridlift.syntax.scanner import BLANKS, STRING
+from gridlift.syntax.instalments import InstalmentPrinter, InstalmentReader
+from gridlift.syntax.scanner import STRING
 
-# Resources and distinct attributes are numbered through a file, and quotes hide symbols.
-_UNFIT = ("{-#", "distinct[", '@"')
-_HEADER = rf"(?:{BLANKS}[!#][^\n]*+)*+{BLANKS}((?:module\b|\"builtin\.module\").*\{{\n)(?=([ \t]*))"
-_ALIAS_TAIL = rf"(?<!: .)[\w$.\-]++{BLANKS}=([^\n]*+\n(?={BLANKS}[!#\w]))?"
-
-Share = namedtuple("Share", "before start end after module_at")
-"""A span of the file, the text to put around it, and the offset of the file's module, or -1."""
-Result = tuple[str, list[str], bool]
-"""A share's output, the symbols in it, and whether the module's attributes have changed."""
+Output = tuple[int, str, list[str], bool, list[tuple[str, str, str]]]
+"""A share's number, its text, its symbols, whether the module's attributes have changed, and the
+prefix, name and definition of each alias that its process had not printed before."""
 
 
-def divide(text: str, count: int) -> list[Share]:
-    """At most `count` shares of about one size, or none."""
-    header = re.match(_HEADER, text, re.ASCII)
-    if header is None:
-        start, end, indent, module_at = 0, len(text), "", -1
-    else:
-        start, end, indent, module_at = (
-            header.end(),
-            text.rfind("\n}") + 1,
-            header[2],
-            header.start(1),
-        )
-    opener = f"\n{indent}func.func "
-    if header and header[1][0] == '"':
-        opener = f'\n{indent}"func.func"('
-    if text.find(opener, start + (end - start) // 8) < 0 or any(it in text for it in _UNFIT):
-        return []
-    # Two searches for one character each take a quarter of the time of one for either.
-    patterns = [re.compile(it + _ALIAS_TAIL, re.ASCII) for it in "!#" if it in text]
-    aliases = [match for it in patterns for match in it.finditer(text, start, end)]
-    aliases.sort(key=re.Match.start)
-    if any(it[1] is None or (it.start() and text[it.start() - 1] != "\n") for it in aliases):
-        return []
-    shared = "".join([text[: max(0, module_at)], *(it[0] for it in aliases)])
-    if "@" in shared or "sym_name" in shared:
-        return []
-    cuts = [start]
-    for low, high in _gaps_between_symbols(text, start, end):
-        if len(cuts) < count and high >= start + (end - start) * len(cuts) // count:
-            cuts += [cut] if (cut := text.rfind(opener, low, high) + 1) else []
-    if len(cuts) < 2 or (header is None and "loc(#" in text):
-        return []
-    return [
-        Share(
-            text[:start] + "".join(it[0] for it in aliases if it.start() < first),
-            first,
-            last,
-            text[end:],
-            module_at,
-        )
-        for first, last in zip(cuts, [*cuts[1:], end], strict=True)
-    ]
+class _Doubt(Exception):
+    pass
 
 
-def _gaps_between_symbols(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """The spans that no symbol is named both before and after."""
-    mentions = list(re.compile(r"@([\w$.]++)", re.ASCII).finditer(text, start, end))
-    if count := text.count("sym_name", start, end):
-        defined = list(re.compile(r'sym_name = "([\w$.]++)"', re.ASCII).finditer(text, start, end))
-        mentions = sorted(mentions + defined, key=re.Match.start) if len(defined) == count else []
-    last, reach = {it[1]: it.end() for it in mentions}, start
-    for mention in mentions:
-        if start < reach <= mention.start():
-            yield reach, mention.start()
-        reach = max(reach, last[mention[1]])
+class Worker:
+    """Takes some of a file's shares, in the order of the text."""
 
+    def __init__(self, division: Division, pipeline: Pipeline, allow_unregistered: bool) -> None:
+        self._division, self._pipeline = division, pipeline
+        self._reader = InstalmentReader(Source("", division.text), allow_unregistered)
+        self._printer = InstalmentPrinter()
+        self._aliases = division.aliases[::-1]
+        self._modules: list[Op] = []
+        """Freeing them would take longer than getting new memory."""
 
-def transform(
-    text: str, share: Share, pipeline: Pipeline, allow_unregistered: bool, keep: list[object]
-) -> Result | None:
-    """`keep` gets the IR, for a caller that would rather not wait for it to be freed."""
-    try:
-        source = Source("", share.before + text[share.start : share.end] + share.after)
-        module = parse_module(source, allow_unregistered=allow_unregistered)
-        keep.append(module)
-        ops, attributes = module.regions[0].entry.ops, module.attributes
-        # The reader gives a module that it has added the location 0:0.
-        is_added = module.location.written is FileLoc("", 0, 0, None)
-        if (-1 if is_added else module.location.offset) != share.module_at:
+    def take(self, numbers: Iterable[int]) -> list[Output] | None:
+        try:
+            outputs = [*map(self._transform, numbers)]
+            rest = self._module(self._aliases_before(len(self._division.text) + 1), None)
+        except (Error, _Doubt):
             return None
-        if any(op.results or op.location.offset < len(share.before) for op in ops):
-            return None
-        pipeline.run(module)
-    except Error:
-        return None
-    output = print_ir(module, is_verified=True)
-    if "distinct[" in output:
-        return None
-    symbols = [name for op in module.regions[0].entry.ops if (name := symbol_name(op)) is not None]
-    return output, symbols, module.attributes is not attributes
+        is_sound = not rest.regions[0].entry.ops and self._reader.knows_all_locations()
+        return outputs if is_sound else None
+
+    def _transform(self, number: int) -> Output:
+        module = self._read(*self._division.cuts[number : number + 2])
+        attributes = module.attributes
+        self._pipeline.run(module)
+        text, aliases = self._printer.module(module), self._printer.spellings.new_maps_and_sets()
+        if aliases is None:
+            raise _Doubt
+        ops = module.regions[0].entry.ops
+        symbols = [name for op in ops if (name := symbol_name(op)) is not None]
+        return number, text, symbols, module.attributes is not attributes, aliases
+
+    def _read(self, start: int, end: int) -> Op:
+        division, aliases = self._division, self._aliases_before(start)
+        self._aliases_before(end)  # These are in the share itself.
+        before = aliases + division.opening
+        text = before + division.text[start:end] + division.closing
+        module = self._module(text, len(aliases) if division.opening else None)
+        for op in module.regions[0].entry.ops:
+            if op.results or op.location.offset < len(before):
+                raise _Doubt
+        return module
+
+    def _aliases_before(self, offset: int) -> str:
+        """The definitions that have not been asked for yet."""
+        lines = []
+        while self._aliases and self._aliases[-1][0] < offset:
+            lines.append(self._aliases.pop()[1])
+        return "".join(lines)
+
+    def _module(self, text: str, offset: int | None) -> Op:
+        """The module must be the one at the offset, or else one that the reader has added."""
+        self._modules.append(module := self._reader.module(text))
+        is_added = getattr(module.location.written, "line", None) == 0
+        found = None if is_added else module.location.offset
+        if found != offset or self._reader.has_met_numbered_data():
+            raise _Doubt
+        return module
 
 
-def join(results: Sequence[Result]) -> str | None:
+def join(by_process: Sequence[list[Output]]) -> str | None:
     """The output for the whole file, or None if the shares have proved not to be independent."""
-    symbols = [name for _, names, _ in results for name in names]
+    outputs = sorted((it, process) for process, own in enumerate(by_process) for it in own)
+    symbols = [name for (_, _, names, _, _), _ in outputs for name in names]
     if len(set(symbols)) < len(symbols):
         return None
     names: dict[tuple[str, str], str] = {}
     counts: Counter[str] = Counter()
+    renamed: list[dict[str, str]] = [{} for _ in by_process]
     headers, changed, bodies = [], set(), []
-    for text, _, has_changed in results:
-        position, renamed = 0, {}
-        while line := re.compile(r"((#map|#set)\d*) = (.*\n)").match(text, position):
-            own, prefix, definition = line.groups()
+    for (_, text, _, has_changed, aliases), process in outputs:
+        for prefix, own, definition in aliases:
             if (prefix, definition) not in names:
                 names[prefix, definition] = f"{prefix}{counts[prefix] or ''}"
                 counts[prefix] += 1
-            renamed[own], position = names[prefix, definition], line.end()
-        if not text.startswith("module", position) or not text.endswith("}\n"):
-            return None  # It has aliases of other kinds, which are not numbered by first use alone.
-        header, _, body = _with_aliases(text[position:-2], renamed).partition("\n")
-        headers.append(header)
-        bodies.append(body)
-        changed |= {header} if has_changed else set()
+            if own != names[prefix, definition]:
+                renamed[process][own] = names[prefix, definition]
+        text = _with_aliases(text, renamed[process])
+        headers.append(text[: text.index("\n") + 1])
+        bodies.append(text[len(headers[-1]) : -len("}\n")])
+        changed |= {headers[-1]} if has_changed else set()
     if len(changed) > 1:
         return None
     in_order = sorted(names.items(), key=lambda item: item[0][0])
-    lines = [f"{name} = {definition}" for (_, definition), name in in_order]
-    return "".join([*lines, *(changed or headers[:1]), "\n", *bodies, "}\n"])
+    lines = [f"{name} = {definition}\n" for (_, definition), name in in_order]
+    return "".join([*lines, *(changed or headers[:1]), *bodies, "}\n\n"])
 
 
 def _with_aliases(text: str, renamed: dict[str, str]) -> str:
-    if all(old == new for old, new in renamed.items()):
+    if not renamed:
         return text
     return re.sub(rf"{STRING}|#[\w$.\-]++(?!<)", lambda it: renamed.get(it[0], it[0]), text)

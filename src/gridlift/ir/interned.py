@@ -35,8 +35,8 @@ class _Interning(type):
     fields: tuple[str, ...]
     defaults: dict[str, Any]
     canonical: Callable[..., tuple[Any, ...]] | None
-    _recipe: tuple[int, Any, dict[tuple[Any, ...], _Entry]]
-    _setters: list[tuple[int, Callable[[Any, Any], None]]]
+    _recipe: tuple[int, Any, dict[tuple[Any, ...], _Entry], list[tuple[int, Any]], Any]
+    """All that construction needs, since each attribute of a class is slow to find."""
     _tails: dict[int, tuple[Any, ...]]
     """The defaults that follow each number of arguments."""
 
@@ -48,12 +48,13 @@ class _Interning(type):
             body["defaults"] = {field: body.pop(field) for field in fields if field in body}
         body["__slots__"] = fields + body.get("__slots__", ())
         cls = super().__new__(mcs, name, bases, body)
-        cls._recipe, cls._tails = (len(cls.fields), cls.canonical, {}), {}
-        cls._setters = [(i, getattr(cls, field).__set__) for i, field in enumerate(cls.fields)]
+        setters = [(i, getattr(cls, field).__set__) for i, field in enumerate(cls.fields)]
+        cls._recipe = len(setters), cls.canonical, {}, setters, getattr(cls, "__post_init__", None)
+        cls._tails = {}
         return cls
 
     def __call__(cls, *values: Any, **named: Any) -> Any:
-        count, canonical, table = cls._recipe
+        count, canonical, table, setters, post_init = cls._recipe
         if named:
             values += cls._tail(len(values), named)
         elif len(values) != count:
@@ -66,15 +67,19 @@ class _Interning(type):
         if entry is not None and (instance := entry()) is not None:
             return instance
         instance = _new(cls)
-        for position, setter in cls._setters:
+        for position, setter in setters:
             setter(instance, values[position])
-        instance.__post_init__()
+        if post_init is not None:
+            post_init(instance)
         entry = _Entry(instance, _forget)
-        entry.key, entry.table = values, table
+        entry.key = values
+        entry.table = table
         # Another thread may have been quicker, and a dead record's entry may still be there.
-        while (winner := (first := table.setdefault(values, entry))()) is None:
+        while (first := table.setdefault(values, entry)) is not entry:
+            if (winner := first()) is not None:
+                return winner
             _forget(first)
-        return winner
+        return instance
 
     def _tail(cls, count: int, named: dict[str, Any]) -> tuple[Any, ...]:
         rest, given = cls.fields[count:], cls.defaults | named
@@ -87,16 +92,13 @@ class Interned(metaclass=_Interning):
     """Subclasses list their fields as annotations. Every field must be hashable.
 
     A subclass may define the static method `canonical`, which maps the constructor's arguments
-    to the one spelling that equal values share.
+    to the one spelling that equal values share, and `__post_init__`, which finishes a new record.
     """
 
     __slots__ = ("__weakref__",)
     fields: ClassVar[tuple[str, ...]] = ()
     defaults: ClassVar[dict[str, Any]] = {}  # noqa: RUF012
     canonical: ClassVar[Any] = None
-
-    def __post_init__(self) -> None:
-        pass
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable")

@@ -28,7 +28,8 @@ class _BulkWork:
         self._lock = allocate_lock()
         self._users = 0
         self.likenesses: dict[object, Any] = {}
-        """The table of `gridlift.ir.likeness`, which lasts as long as the work."""
+        self.sound_ops: dict[object, Any] = {}
+        """The tables of `gridlift.ir.likeness` and the verifier last as long as the work."""
 
     def __enter__(self) -> None:
         with self._lock:
@@ -42,7 +43,7 @@ class _BulkWork:
         with self._lock:
             self._users -= 1
             if self._users == 0:
-                self.likenesses = {}
+                self.likenesses, self.sound_ops = {}, {}
                 sys.setrecursionlimit(self._limit)
                 if self._was_collecting:
                     gc.enable()

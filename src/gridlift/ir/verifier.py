@@ -73,7 +73,7 @@ class _Verifier:
         self.misplaced_symbols: list[Error] = []
         """As in MLIR, these errors come after those of the references to the symbols."""
         self._likenesses: Likenesses = bulk_work.likenesses
-        self._sound: dict[Any, Any] = {}
+        self._sound: dict[Any, Any] = bulk_work.sound_ops
         """The likenesses of the plain ops that passed. A trie is quicker than a tuple as a key."""
         self._sound_parts: set[tuple[object, ...]] = set()
 

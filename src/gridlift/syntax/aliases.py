@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import islice
 
 from gridlift.ir.attributes import DialectAttr, DistinctAttr, IntegerAttr
 from gridlift.ir.hints import TYPE_CHECKING
@@ -10,6 +11,8 @@ from gridlift.ir.types import Attribute, Type
 
 if TYPE_CHECKING:
     from gridlift.ir.elements import Resource
+
+_FLAT = {"#map", "#set"}
 
 
 class Spellings:
@@ -33,7 +36,7 @@ class Spellings:
         self._open: list[Attribute] = []
         self._used: set[Attribute] = set()
         """What the ops show directly, other than as a trailing location."""
-        self._distinct = 0
+        self._distinct = self._reported = 0
         for attribute in self._names:
             self.show_late(attribute)
 
@@ -91,7 +94,7 @@ class Spellings:
 
     def final_names(self) -> dict[Attribute, str] | None:
         """The names to print the text with, or None if it is right as it is."""
-        if not self._counts.keys() - {"#map", "#set"}:
+        if not self._counts.keys() - _FLAT:
             return None
         counts: Counter[str] = Counter()
         names = {}
@@ -100,6 +103,17 @@ class Spellings:
             names[attribute] = f"{prefix}{counts[prefix] or ''}"
             counts[prefix] += 1
         return names
+
+    def new_maps_and_sets(self) -> list[tuple[str, str, str]] | None:
+        """The prefix, name and definition of each alias since the last call.
+
+        None if the text holds anything else that is numbered or defined outside its ops.
+        """
+        if self._counts.keys() - _FLAT or self._distinct or self.resources:
+            return None
+        new = [*islice(reversed(self._names), len(self._names) - self._reported)][::-1]
+        self._reported += len(new)
+        return [(it.alias, self._names[it], self._definitions[it]) for it in new]
 
     def definitions(self) -> tuple[str, str]:
         """The lines that go before the ops, and those that go after them."""

@@ -81,6 +81,15 @@ class Parser(ScopeParser):
                 self._ops(block)
         self.check_all_defined()
         self.check_labels()
+        self.resolve_locations()
+        module = op_class("builtin.module")
+        if len(block.ops) == 1 and type(block.ops[0]) is module:
+            block.ops[0].parent = None
+            return block.ops[0]
+        whole = Location(self.source, written=FileLoc(self.source.name, 0, 0))
+        return module(regions=[Region(block)], location=whole)
+
+    def resolve_locations(self) -> None:
         for holder, (alias, offset) in self._late_locations:
             written = self.aliases.get(alias)
             if not isinstance(written, LocationAttr):
@@ -89,12 +98,6 @@ class Parser(ScopeParser):
                 holder._written = written
             else:
                 holder.location = holder.location._replace(written=written)
-        module = op_class("builtin.module")
-        if len(block.ops) == 1 and type(block.ops[0]) is module:
-            block.ops[0].parent = None
-            return block.ops[0]
-        whole = Location(self.source, written=FileLoc(self.source.name, 0, 0))
-        return module(regions=[Region(block)], location=whole)
 
     def op_error(self, complaint: str, offset: int | None = None) -> Error:
         """An error in the custom syntax that is being read; by default at the op's name."""

@@ -19,7 +19,15 @@ from gridlift.ir.types import Attribute, Type, spell_list, spell_results
 from gridlift.syntax.aliases import Spellings
 from gridlift.syntax.format import syntax_of
 from gridlift.syntax.naming import Namer
-from gridlift.syntax.templates import BINARY, NULLARY, SIMPLE, Template, fill, make_template
+from gridlift.syntax.templates import (
+    BINARY,
+    NULLARY,
+    SIMPLE,
+    Template,
+    fill,
+    make_template,
+    nullary_template,
+)
 
 _PATIENCE = 4
 """How many like ops are printed in the general way before a template is likely to pay."""
@@ -204,9 +212,14 @@ class Printer:
         """The template for an op that has none, if the time has come to make it."""
         if self._debug_info or not op.likeness.is_decisive:
             return None
-        # A region's aliases come before those after it, and many a constant comes only once.
-        may_hurry = not op.regions and not op.definition.is_constant
-        wait = templates.get(op.likeness, self._patience if may_hurry else None)
+        has_holes = op.operands or op.regions or op.successors or op.likeness.symbols
+        if len(op.results) == 1 and not has_holes:
+            nullary = nullary_template(op, self)
+            if nullary.texts[0].count("\n") == 1:  # Any further line has this op's indentation.
+                templates[op.likeness] = nullary
+            return nullary
+        # A region's aliases come before those after it.
+        wait = templates.get(op.likeness, None if op.regions else self._patience)
         if type(wait) is not int:
             return None
         templates[op.likeness] = wait - 1

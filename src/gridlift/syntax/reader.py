@@ -57,8 +57,8 @@ class _Table:
         self.known: dict[bytes, Lines] = {}
         """Texts that have come before, names and all."""
         self.recipes: dict[Key, Recipe] = {}
-        self.examples: dict[Key, list[int]] = {}
-        """The offsets of the text of each shape that has come once. An unfit shape has none."""
+        self.examples: dict[Key, tuple[str, list[int]]] = {}
+        """A text and offsets in it for each shape that has come once. An unfit one has none."""
 
 
 class Reader(Parser):
@@ -78,9 +78,6 @@ class Reader(Parser):
 
     def __init__(self, source: Source, allow_unregistered: bool) -> None:
         super().__init__(source, allow_unregistered)
-        # A stream gives lines the quickest. With a byte for each character, offsets agree.
-        plain = self.text if self.text.isascii() else re.sub(r"[^\0-\x7f]", "\0", self.text)
-        self._stream = BytesIO(plain.encode())
         self._tables: dict[str, _Table] = {}
         """By default dialect, since that decides what an op's name means."""
         self.doubtful: list[Op] = []
@@ -98,6 +95,9 @@ class Reader(Parser):
         """Where the text of the op that is being read stops for a region, and where it goes on."""
 
     def verified_file(self) -> Op:
+        # A stream gives lines the quickest. With a byte for each character, offsets agree.
+        plain = self.text if self.text.isascii() else re.sub(r"[^\0-\x7f]", "\0", self.text)
+        self._stream = BytesIO(plain.encode())
         module = self.file()
         if not self.is_well_scoped:
             verify(module)
@@ -209,7 +209,7 @@ class Reader(Parser):
             stream.seek(self.position)
             previous = -1
 
-    def _identify(self, own: bytes, table: _Table) -> Lines:
+    def _identify(self, own: bytes, table: _Table, earlier: Lines | None = None) -> Lines:
         """What some lines are, whose very text has not come before."""
         self._new_shape = None
         if not own or own[-1] != _NEWLINE or 0 in own or len(own) > _LONGEST_OP:
@@ -221,7 +221,7 @@ class Reader(Parser):
         elif code[0] in "}^!#":
             lines = bare(END, len(code))
         else:
-            shape, pieces = cut(code, self.aliases)
+            shape, pieces = cut(code, self.aliases, earlier)
             recipe = table.recipes.get(shape) or self._learn(shape, code, table)
             lines = None if recipe is None else recipe.bind(pieces, len(code))
             if lines is None:
@@ -243,22 +243,22 @@ class Reader(Parser):
         if shape is not None:
             if len(table.examples) > _MOST_REMEMBERED:
                 table.examples.clear()
-            table.examples.setdefault(shape, [*edges, self.position])
+            table.examples.setdefault(shape, (self.text, [*edges, self.position]))
         return op
 
     def _learn(self, shape: Key, code: str, table: _Table) -> Recipe | None:
         """A shape is worth a recipe when it comes for the second time, or while guesses last."""
-        edges = table.examples.get(shape)
+        text, edges = table.examples.get(shape, ("", None))
         if edges is None:
             if self._guesses_left and code.count("\n") == 1:
                 self._guesses_left -= 1
                 self._add_recipes(self._guess_op(code), table)
             self._new_shape = None if shape in table.recipes else shape
         elif edges:
-            table.examples[shape] = []
+            table.examples[shape] = "", []
             spans = list(zip(edges[::2], edges[1::2], strict=True))
             if sum(end - start for start, end in spans) <= _LONGEST_OP:
-                parts = [lines_of(self.text[start:end]) for start, end in spans]
+                parts = [lines_of(text[start:end]) for start, end in spans]
                 self._add_recipes([it for part in parts for it in part] * all(parts), table)
         return table.recipes.get(shape)
 
@@ -304,7 +304,7 @@ class Reader(Parser):
             if kind is not UNFINISHED or not (more := stream.readline(_LONGEST_LINE)):
                 break
             own += more
-            lines = table.known.get(own) or self._identify(own, table)
+            lines = table.known.get(own) or self._identify(own, table, lines)
         end = stream.tell()
         is_whole = kind is OP and _surely_starts_op(self.text, end)
         for name in names if is_whole else ():

@@ -33,7 +33,7 @@ from gridlift.syntax.parser import Parser
 from gridlift.syntax.scanner import SUFFIX_ID, skip_blanks
 from gridlift.syntax.scopes import Argument
 
-_split_at_names = re.compile(rf"([%@^!#]{SUFFIX_ID}(?:#\d{{1,9}}+)?)", re.ASCII).split
+_split_at_names = re.compile(rf"([%@^!#]{SUFFIX_ID}(?:#\d{{1,9}}+)?+)", re.ASCII).split
 _constant = re.compile(r"( = [a-z.]++[ (])(-?\d[\w.+\-]*+)( : .*)", re.ASCII | re.DOTALL).fullmatch
 
 # What some lines are. PLAIN is an op of one line with no regions and at most one result.
@@ -53,9 +53,18 @@ def bare(kind: object, length: int) -> Lines:
     return kind, length, (), None, None, None, None, None
 
 
-def cut(text: str, aliases: Mapping[str, Attribute]) -> tuple[Key, list[str]]:
-    """A text's shape, and its pieces, of which every second one is a name or a number."""
-    pieces = _split_at_names(text)
+def cut(
+    text: str, aliases: Mapping[str, Attribute], earlier: Lines | None = None
+) -> tuple[Key, list[str]]:
+    """A text's shape, and its pieces, of which every second one is a name or a number.
+
+    `earlier` is what all lines but the last are.
+    """
+    if earlier is None:
+        pieces = _split_at_names(text)
+    else:
+        *pieces, last = earlier[4]
+        pieces += _split_at_names(last + text[earlier[1] :])
     if "constant" in text and len(pieces) > 1 and (found := _constant(pieces[2])):
         pieces[2:3] = found.groups()
     shape: list[object] = pieces[::2]
@@ -77,7 +86,7 @@ class Recipe:
 
     def bind(self, pieces: list[str], length: int) -> Lines | None:
         """None if some name is not of the sort that its place takes."""
-        return bare(UNFINISHED, length)
+        return UNFINISHED, length, (), None, pieces, None, None, None
 
 
 class Opening(Recipe):
@@ -95,7 +104,7 @@ class Opening(Recipe):
             if (name := pieces[place])[0] != "%" or "#" in name:
                 return None
             arguments.append(((name, offsets[place]), type))
-        return OPENING, length, _uses(self.uses, pieces), arguments, None, self, None, None
+        return OPENING, length, _uses(self.uses, pieces), arguments, pieces, self, None, None
 
 
 class Whole(Recipe):

@@ -20,7 +20,7 @@ _MARK = "\0"
 # A simple op has no region, successor or symbol, and at most one result. The most common orders of
 # holes and texts have kinds of their own.
 BINARY, NULLARY, SIMPLE, GENERAL = range(4)
-_KINDS = {(0, 1, -1, 2, -2, 3, -3): BINARY, (0, 1, -1): NULLARY}
+_BINARY_PICKS = [0, 1, -1, 2, -2, 3, -3]
 
 
 class Template:
@@ -61,6 +61,16 @@ def fill(template: Template, op: Op, names: dict[Value, str], printer: Printer) 
 
 def _path(name: Any) -> tuple[str, ...]:
     return (name.value,) if type(name) is StringAttr else name.path
+
+
+def nullary_template(op: Op, printer: Printer) -> Template:
+    """For an op whose only name is its result's. This costs no more than printing it."""
+    template, pieces = Template([]), printer.pieces
+    start = len(pieces)
+    printer.bare_operation(op)
+    template.kind, template.texts = NULLARY, [f" = {''.join(pieces[start:])}\n"]
+    del pieces[start:]
+    return template
 
 
 def make_template(
@@ -110,8 +120,7 @@ def make_template(
         after = None if inner is None else (regions.index(inner), how[0], how[1])
         template.steps.append((itemgetter(*picks) if picks[1:] else itemgetter(only), after))
     if len(op.results) < 2 and not (regions or successors or symbols):
-        is_whole = len(picks) == 3 + 2 * len(values)
-        template.kind = _KINDS.get(tuple(picks), SIMPLE) if is_whole else SIMPLE
+        template.kind = BINARY if len(values) == 2 and picks == _BINARY_PICKS else SIMPLE
     return template
 
 
