@@ -88,7 +88,9 @@ class Run:
             return text
         allowed = "allow-unregistered-dialect" in on
         module = self._timed("Parser", lambda: parse_module(source, allow_unregistered=allowed))
-        self.pipeline.run(module, verify_each="verify-each" in on, around=self._around)
+        self.pipeline.run(
+            module, verify_each="verify-each" in on, is_verified=True, around=self._around
+        )
         if "verify-each" not in on and self.pipeline.steps:
             verify(module)
         self._kept = [self, module]

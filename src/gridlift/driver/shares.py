@@ -53,7 +53,7 @@ class Worker:
     def _transform(self, number: int) -> Output:
         module = self._read(*self._division.cuts[number : number + 2])
         attributes = module.attributes
-        self._pipeline.run(module)
+        self._pipeline.run(module, is_verified=True)
         text, aliases = self._printer.module(module), self._printer.spellings.new_maps_and_sets()
         if aliases is None:
             raise _Doubt

@@ -30,7 +30,7 @@ def verify(root: Op, outer: SymbolTables | None = None) -> None:
 
 
 def verify_parsed(root: Op, doubtful: list[Op]) -> None:
-    """Like `verify`, for IR in which the scoping of names has shown that every use is dominated.
+    """Like `verify`, for IR in which every use is known to be dominated.
 
     Each op must have its likeness. `doubtful` lists, inner ops first, one op of each decisive
     likeness, and every op whose likeness is placed or is not decisive.

@@ -65,7 +65,7 @@ class Pass:
             raise TypeError(f"{type(self).__name__} has no option {', '.join(sorted(unknown))}")
         vars(self).update(options)
 
-    def run(self, op: Any) -> None:
+    def run(self, op: Any) -> object:
         raise NotImplementedError
 
 

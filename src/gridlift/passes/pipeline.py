@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from gridlift.errors import Error, did_you_mean
+from gridlift.ir.changes import Changes, verify_changes
 from gridlift.ir.limits import MAX_NESTING, bulk_work
 from gridlift.ir.operation import DECLARED_OPS, Op
 from gridlift.ir.registry import declared_op, op_class
@@ -24,9 +25,11 @@ def _directly(name: str, op: Op, work: Callable[[], None]) -> None:
     work()
 
 
-def _run_pass(step: Pass, op: Op, symbols: SymbolTables | None) -> None:
-    step.run(op)
-    if symbols is not None:
+def _run_pass(step: Pass, op: Op, symbols: SymbolTables | None, is_verified: bool) -> None:
+    changes = step.run(op)
+    if symbols is not None and is_verified and isinstance(changes, Changes):
+        verify_changes(op, changes)
+    elif symbols is not None:
         verify(op, symbols)
 
 
@@ -95,20 +98,32 @@ class Pipeline:
         for step in self.steps:
             yield from step.passes() if isinstance(step, Pipeline) else [step[1]]
 
-    def run(self, op: Op, *, verify_each: bool = True, around: Around = _directly) -> None:
-        """`around` gets each pass's name and op, and a function that it must call to run it."""
+    def run(
+        self,
+        op: Op,
+        *,
+        verify_each: bool = True,
+        is_verified: bool = False,
+        around: Around = _directly,
+    ) -> None:
+        """`around` gets each pass's name and op, and a function that it must call to run it.
+
+        `is_verified` says that the op has passed the verifier and has not changed since.
+        """
         if self.anchor not in (op.name, "any"):
             raise op.error(f"can't run '{self.anchor}' pass manager on '{op.name}' op")
         with bulk_work:
-            self._run(op, SymbolTables() if verify_each else None, around)
+            self._run(op, SymbolTables() if verify_each else None, around, is_verified)
 
-    def _run(self, op: Op, symbols: SymbolTables | None, around: Around) -> None:
+    def _run(self, op: Op, symbols: SymbolTables | None, around: Around, is_verified: bool) -> None:
         for step in self.steps:
             if isinstance(step, Pipeline):
                 for child in step._targets_in(op):
-                    step._run(child, symbols, around)
+                    step._run(child, symbols, around, False)
+                is_verified = False
             elif step[1].anchor in (None, op.name):
-                around(step[0], op, partial(_run_pass, step[1], op, symbols))
+                around(step[0], op, partial(_run_pass, step[1], op, symbols, is_verified))
+                is_verified = True
 
     def _targets_in(self, parent: Op) -> list[Op]:
         children = (op for region in parent.regions for block in region.blocks for op in block.ops)

@@ -15,6 +15,7 @@ from gridlift.ir.attributes import (
     StringAttr,
     SymbolRefAttr,
 )
+from gridlift.ir.changes import Changes
 from gridlift.ir.definition import SEGMENT_SIZES
 from gridlift.ir.location import Source
 from gridlift.ir.operation import Block, Op, Region, Value, types_of
@@ -36,8 +37,10 @@ class KernelOutlining(Pass):
     anchor = "builtin.module"
     is_separable = True
 
-    def run(self, op: ModuleOp) -> None:
-        _Outliner(op, self._data_layout()).run()
+    def run(self, op: ModuleOp) -> Changes:
+        changes = Changes()
+        _Outliner(op, self._data_layout(), changes).run()
+        return changes
 
     def _data_layout(self) -> Attribute | None:
         if not self.data_layout_str:
@@ -52,13 +55,14 @@ class KernelOutlining(Pass):
 
 
 class _Outliner:
-    def __init__(self, module: ModuleOp, data_layout: Attribute | None) -> None:
+    def __init__(self, module: ModuleOp, data_layout: Attribute | None, changes: Changes) -> None:
+        self.changes = changes
         self.module = module
         self.data_layout = data_layout
         self.layout_entry = [("dlti.dl_spec", data_layout)] if data_layout else []
         self.symbols = SymbolTables()
         self.table = self.symbols.of(module)
-        self.importer = Importer(self.table)
+        self.importer = Importer(self.table, changes)
         self.replaced: dict[Op, Op] = {}
 
     def run(self) -> None:
@@ -66,7 +70,7 @@ class _Outliner:
         for owner in self.module.ops:
             ops.append(owner)
             if isinstance(owner, ModuleOp):
-                _Outliner(owner, self.data_layout).run()
+                _Outliner(owner, self.data_layout, self.changes).run()
                 continue
             launches: list[tuple[LaunchOp, str]] = []
             _find_launches(owner, "", launches)
@@ -77,6 +81,7 @@ class _Outliner:
             self._swap_launches()
             self.module.body.entry.set_ops(ops)
             self.module.set_attribute(CONTAINER_MODULE, UNIT)
+            self.changes.append(self.module)
         if self.importer.globals:
             from gridlift.passes.outlining.shared_globals import check_shared_globals
 
@@ -85,7 +90,7 @@ class _Outliner:
     def _outline(self, launch: LaunchOp, owner: str) -> list[GPUModuleOp]:
         """Outlines one launch, and gives the module that was made for it, if any was."""
         name = _requested_name(launch, "function", "kernelFunc") or f"{owner}_kernel"
-        kernel, captures, attributes = extract_kernel(launch, name)
+        kernel, captures, attributes = extract_kernel(launch, name, self.changes)
         wanted = _requested_name(launch, "module", "kernelModule")
         device = self.table.get(wanted) if wanted else None
         created = []
@@ -99,6 +104,7 @@ class _Outliner:
             raise launch.error(message, device.note("the symbol is defined here"))
         self.importer.add_kernel(kernel, attributes, self.symbols.of(device))
         self.replaced[launch] = _launch_func(launch, device, kernel, captures)
+        self.changes += (kernel, device, self.replaced[launch])
         return created
 
     def _swap_launches(self) -> None:

@@ -11,8 +11,11 @@ from gridlift.dialects.gpu.common import AXES
 from gridlift.dialects.gpu.launch import Launch, LaunchFuncOp, LaunchOp, TerminatorOp
 from gridlift.dialects.gpu.modules import GPUFuncOp, ReturnOp
 from gridlift.ir.attributes import NO_ATTRIBUTES, DictAttr, StringAttr
+from gridlift.ir.changes import Changes
+from gridlift.ir.likeness import Likeness
 from gridlift.ir.operation import Block, Op, Region, Value, blank_op, types_of
-from gridlift.ir.types import Attribute, FunctionType, Type
+from gridlift.ir.types import Attribute, FunctionType, Type, index
+from gridlift.ir.verifier import verify
 
 _LAUNCHES = {LaunchOp, LaunchFuncOp}
 _operands_of, _attributes_of = attrgetter("operands"), attrgetter("attributes")
@@ -29,7 +32,9 @@ _ID_OPS = (
 )
 
 
-def extract_kernel(launch: LaunchOp, name: str) -> tuple[GPUFuncOp, list[Value], set[DictAttr]]:
+def extract_kernel(
+    launch: LaunchOp, name: str, changes: Changes
+) -> tuple[GPUFuncOp, list[Value], set[DictAttr]]:
     """The kernel, the host values to pass to it, and the attributes of all ops in it."""
     body, location = launch.regions[0], launch.location
     waits, _, _, _, _, _, _, has_clusters, *_ = launch.definition.sizes(launch, "operands")
@@ -40,9 +45,12 @@ def extract_kernel(launch: LaunchOp, name: str) -> tuple[GPUFuncOp, list[Value],
     ops: list[Op] = []
     inside: _Inside = set()
     _collect(body, ops, inside)
-    if not _LAUNCHES.isdisjoint(map(type, ops)):
+    classes = set(map(type, ops))
+    if not _LAUNCHES.isdisjoint(classes):
         inner = next(it for it in ops if isinstance(it, Launch))
         raise inner.error(f"{inner.name} inside device code: a kernel cannot launch a kernel")
+    if minding := set(filter(_minds_the_move, classes)):
+        changes += (op for op in ops if type(op) in minding)
 
     entry, used = body.blocks[0], set(map(_attributes_of, ops))
     parameters: dict[Value, Value] = {}
@@ -54,15 +62,16 @@ def extract_kernel(launch: LaunchOp, name: str) -> tuple[GPUFuncOp, list[Value],
 
     count, (source, offset, written) = 18 if has_clusters else 12, location
     ids = []
-    for (cls, axis), value in zip(_id_ops(), entry.arguments[:count], strict=False):
+    for (cls, axis, likeness), value in zip(_id_ops(count), entry.arguments, strict=False):
         value.owner = op = blank_op(cls, axis, source, offset, written)
-        op.results, op.parent = (value,), entry
+        op.results, op.parent, op.likeness = (value,), entry, likeness
         ids.append(op)
     entry.arguments[:count] = parameters.values()
     entry.ops[:0] = ids
     for block in body.blocks:
         if isinstance(block.ops[-1], TerminatorOp):
             block.append(blank_op(ReturnOp, NO_ATTRIBUTES, *block.ops.pop().location))
+        changes.append(block.ops[-1])
 
     entries = _kernel_attributes(
         tuple(types_of(parameters)),
@@ -97,9 +106,18 @@ def _collect(region: Region, ops: list[Op], inside: _Inside) -> None:
 
 
 @cache
-def _id_ops() -> list[tuple[type[Op], DictAttr]]:
+def _minds_the_move(cls: type[Op]) -> bool:
+    """A terminator looks only at its parent, which changes for none but the body's own."""
+    return cls.definition.is_placed and not cls.definition.is_plain_terminator
+
+
+@cache
+def _id_ops(count: int) -> list[tuple[type[Op], DictAttr, Likeness]]:
     axes = [device.BlockIdOp.build(dimension=axis).attributes for axis in AXES]
-    return [(cls, axis) for cls in _ID_OPS for axis in axes]
+    models = [cls((), (index,), axis) for cls in _ID_OPS[: count // 3] for axis in axes]
+    for op in models:
+        verify(op)
+    return [(type(op), op.attributes, op.likeness) for op in models]
 
 
 @lru_cache(maxsize=256)

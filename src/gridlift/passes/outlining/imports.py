@@ -8,6 +8,7 @@ from gridlift.dialects.builtin import ModuleOp
 from gridlift.dialects.gpu.launch import Launch
 from gridlift.dialects.gpu.modules import BinaryOp, GPUFuncOp, GPUModuleOp
 from gridlift.ir.attributes import ArrayAttr, DictAttr, SymbolRefAttr
+from gridlift.ir.changes import Changes
 from gridlift.ir.operation import Op
 from gridlift.ir.rewrite import clone
 from gridlift.ir.symbols import SymbolTable, references_in, rename_references
@@ -16,7 +17,8 @@ _NEVER_COPIED = (ModuleOp, GPUModuleOp, BinaryOp)
 
 
 class Importer:
-    def __init__(self, host: SymbolTable) -> None:
+    def __init__(self, host: SymbolTable, changes: Changes) -> None:
+        self.changes = changes
         self.host = host
         self.copies: dict[SymbolTable, dict[str, str]] = {}
         """For each device module, the name that each copied host symbol has there."""
@@ -36,7 +38,9 @@ class Importer:
         pending: list[tuple[Op, list[Op]]] = [(kernel, [])]
         while pending:
             user, chain = pending.pop()
-            for op in ops_that_refer(user):
+            referring = ops_that_refer(user)
+            self.changes += referring if user is kernel else user.walk()
+            for op in referring:
                 for name in referenced_names(op.attributes):
                     original = self.host.get(name)
                     if name in names or original is None or isinstance(original, _NEVER_COPIED):
