@@ -29,7 +29,8 @@ DECIDED_BY_OUTLINE = Trait()
 PURE = Trait()
 """The op touches no memory and does nothing but give its results."""
 CONSTANT = Trait()
-"""The op is pure, has no operands, and always gives the same result."""
+"""The op is pure, has no operands, and always gives the same result. Any number of a type
+that it takes is as valid as another."""
 COMMUTATIVE = Trait()
 """The op's two operands may change places."""
 RECURSIVE_EFFECTS = Trait()

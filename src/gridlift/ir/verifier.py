@@ -247,9 +247,10 @@ def _check_terminator(parent: Op, block: Block) -> None:
 
 
 def _invisible(op: Op, value: Value) -> Error:
-    home = value.block and value.block.parent
+    holder = value.block and value.block.parent and value.block.parent.parent
+    around_value = {holder, *holder.ancestors()} if holder else set()
     for ancestor in op.ancestors():
-        if home in ancestor.regions:
+        if ancestor in around_value:
             break
         if ancestor.definition.is_isolated:
             reason = ancestor.note("required by region isolation constraints")

@@ -23,11 +23,12 @@ from gridlift.ir.attributes import (
     is_bare,
 )
 from gridlift.ir.hints import Any
-from gridlift.ir.likeness import likeness_of
+from gridlift.ir.likeness import Likeness, likeness_of
 from gridlift.ir.limits import bulk_work
 from gridlift.ir.location import Source
 from gridlift.ir.operation import Block, Op, Region, Value, types_of
 from gridlift.ir.types import Attribute, Type
+from gridlift.ir.verifier import is_valid
 from gridlift.syntax.numbers import number_from_text
 from gridlift.syntax.parser import Parser
 from gridlift.syntax.scanner import SUFFIX_ID, skip_blanks
@@ -109,7 +110,6 @@ class Opening(Recipe):
 
 class Whole(Recipe):
     def __init__(self, op: Op) -> None:
-        self.example = op
         self.cls = type(op)
         self.attributes = op.attributes
         self.uses: _Places = []
@@ -125,6 +125,7 @@ class Whole(Recipe):
         """The places of a location's alias and of a constant's number, if there are any."""
         self.likeness = likeness_of(op, bulk_work.likenesses)
         self.kind = OP
+        self._numbers: dict[str, tuple[DictAttr, Likeness]] = {}
 
     def bind(self, pieces: list[str], length: int) -> Lines | None:
         names = []
@@ -133,17 +134,15 @@ class Whole(Recipe):
                 return None
             names.append(name + number)
         attributes = self._with_symbols(pieces) if self.symbols else self.attributes
-        if self.number and attributes:
-            attributes = _with_number(attributes, pieces[self.number])
+        likeness = self.likeness
+        if self.number:
+            text = pieces[self.number]
+            attributes, likeness = self._numbers.get(text) or self._with_number(text)
         if attributes is None:
             return None
         uses = _uses(self.uses, pieces)
         if self.kind is PLAIN:
             result, type = (name, self.types[0]) if names else (None, None)
-            likeness = self.likeness
-            if self.number:
-                self.example.attributes = attributes
-                likeness = likeness_of(self.example, bulk_work.likenesses)
             return PLAIN, length, uses, result, type, self.cls, attributes, likeness
         for place in self.successors:
             if pieces[place][0] != "^" or "#" in pieces[place]:
@@ -151,6 +150,17 @@ class Whole(Recipe):
         if self.location and not _is_alias(pieces[self.location]):
             return None
         return OP, length, uses, names, pieces, self, attributes, None
+
+    def _with_number(self, text: str) -> tuple[DictAttr | None, Likeness]:
+        """The constant has passed the verifier with another number, and so would with any."""
+        [(key, old)] = self.attributes.entries
+        assert isinstance(old, IntegerAttr | FloatAttr)
+        if (new := number_from_text(text, old.type)) is None:
+            return None, self.likeness
+        likeness = Likeness(True, False, [])
+        likeness.is_declared_well = likeness.is_sound = True
+        found = self._numbers[text] = DictAttr(((key, new),)), likeness
+        return found
 
     def _with_symbols(self, pieces: list[str]) -> DictAttr | None:
         entries = list(self.attributes.entries)
@@ -168,13 +178,6 @@ class Whole(Recipe):
 
 def _is_alias(name: str) -> bool:
     return name.rfind("#") == 0 and "." not in name
-
-
-def _with_number(attributes: DictAttr, text: str) -> DictAttr | None:
-    [(key, old)] = attributes.entries
-    assert isinstance(old, IntegerAttr | FloatAttr)
-    new = number_from_text(text, old.type)
-    return None if new is None else DictAttr(((key, new),))
 
 
 def _uses(places: _Places, pieces: list[str]) -> list[tuple[str, Type]]:
@@ -198,7 +201,8 @@ def learn(lines: list[str], parser: Parser) -> Iterator[tuple[Key, Recipe]]:
             places[pieces[place]] = place
     try:
         probe = _Probe("".join(pieces), places, parser)
-        whole = probe.whole()
+        probed = probe._operation()
+        whole = probe.whole(probed)
     except (Error, KeyError):
         return
     if whole is None:
@@ -207,7 +211,10 @@ def learn(lines: list[str], parser: Parser) -> Iterator[tuple[Key, Recipe]]:
     if len(pieces) > 3 and pieces[3][0] not in "%@^!#":
         values = [value for _, value in whole.attributes.entries]
         is_number = len(values) == 1 and isinstance(values[0], IntegerAttr | FloatAttr)
-        if not (is_number and whole.cls.definition.is_constant):
+        definition = probed.definition
+        if not (is_number and definition.is_constant and not definition.is_placed):
+            return
+        if not is_valid(probed):
             return
         whole.number = 3
     if is_plain and len(whole.results) == len(whole.types) <= 1:
@@ -256,8 +263,8 @@ class _Probe(Parser):
         self.is_repeatable &= bool(region.blocks)
         return region
 
-    def whole(self) -> Whole | None:
-        op, places = self._operation(), self.places
+    def whole(self, op: Op) -> Whole | None:
+        places = self.places
         is_untouched = not self._regions or not any(it.entry.ops for it in self._regions)
         if not (self.is_repeatable and is_untouched and self.position == len(self.text)):
             return None
