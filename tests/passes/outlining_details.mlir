@@ -8,7 +8,7 @@
 // CHECK-SAME:        loc("first")
 // CHECK:         gpu.launch_func async [%[[SECOND]]] @all_kernel_0::@all_kernel
 // CHECK-SAME:        args(%arg1 : index)
-// CHECK:       gpu.func @all_kernel() workgroup(%arg0 : memref<4xf32, 3> loc({{.*}})) private(%arg1 : memref<2xf32, 5> loc({{.*}})) kernel
+// CHECK:       gpu.func @all_kernel() workgroup(%arg0 : memref<4xf32, 3>) private(%arg1 : memref<2xf32, 5>) kernel
 // CHECK-SAME:      {known_block_size = array<i32: 8, 2, 2>, known_grid_size = array<i32: 2, 2, 8>}
 // CHECK-NEXT:    gpu.block_id x loc("first")
 // CHECK:         memref.load %arg1[%thread_id_y] : memref<2xf32, 5> loc("inside")

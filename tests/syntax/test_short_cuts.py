@@ -160,6 +160,12 @@ def test_lines_broken_anywhere(file):
     assert outcome(quick, whole) == outcome(general, whole)
 
 
+def test_the_location_of_an_argument_is_kept():
+    loops = "affine.for %j loc(#a) = 0 to %i {\n}\n" * 3
+    text = f'#a = loc("a":1:2)\nfunc.func @f(%i: index) {{\n{loops}return\n}}\n'
+    assert outcome(quick, text) == outcome(general, text)
+
+
 def test_a_repeated_program_needs_no_general_parser(monkeypatch):
     text = gridlift.parse((ROOT / "examples/scan.mlir").read_text()).text()
     counts, read = [], Parser._operation

@@ -213,14 +213,16 @@ def spell_parameters(
     types: Sequence[Type],
     attributes: Sequence[DictAttr] | None,
     values: Sequence[Value] | None = None,
-    colon: str = ": ",
+    are_buffers: bool = False,
 ) -> str:
     parts = []
     for position, type in enumerate(types):
         extra = attributes[position] if attributes and position < len(attributes) else NO_ATTRIBUTES
         text = printer.show(type) + (f" {printer.show(extra)}" if extra.entries else "")
-        if values:
+        if values and are_buffers:
+            text = f"{printer.name(values[position])} : {text}"
+        elif values:
             value = values[position]
-            text = f"{printer.name(value)}{colon}{text}{printer.argument_location(value)}"
+            text = f"{printer.name(value)}: {text}{printer.argument_location(value)}"
         parts.append(text)
     return ", ".join(parts)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from gridlift.errors import Error, Place, did_you_mean
 from gridlift.ir.attributes import NO_ATTRIBUTES, DictAttr
@@ -134,11 +134,16 @@ class Parser(ScopeParser):
         if written is not None and name is not None:
             self.argument_locations[name[1]] = written
 
-    def assignments(self) -> tuple[list[Use], list[Use]]:
+    def argument_name(self) -> Use:
+        """The name of an argument whose type is not written, and any location after it."""
+        self.argument_location(name := self.definition_name())
+        return name
+
+    def assignments(self, new_name: Callable[[], Use] | None = None) -> tuple[list[Use], list[Use]]:
         """`(%a = %x, %b = %y)`, as the new names and the values that they start from."""
 
         def assignment() -> tuple[Use, Use]:
-            name = self.definition_name()
+            name = (new_name or self.argument_name)()
             self.expect("=")
             return name, self.use()
 

@@ -268,6 +268,8 @@ class _Probe(Parser):
         is_untouched = not self._regions or not any(it.entry.ops for it in self._regions)
         if not (self.is_repeatable and is_untouched and self.position == len(self.text)):
             return None
+        if self.argument_locations:
+            return None
         place_of: dict[Value | Block, int] = {}
         for name, (value, _) in self.forward.items():
             place_of[value] = places[name]

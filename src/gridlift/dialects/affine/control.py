@@ -51,7 +51,7 @@ class ForOp(ForLike, name="affine.for", traits=[EndsWith("affine.yield")]):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        counter = parser.definition_name()
+        counter = parser.argument_name()
         parser.expect("=")
         lower, lower_inputs = cls._parse_bound(parser, "max")
         parser.expect_keyword("to")
@@ -93,8 +93,9 @@ class ForOp(ForLike, name="affine.for", traits=[EndsWith("affine.yield")]):
                 return f"{prefix} {spell_application(printer, map, inputs)}"
             return spell_application(printer, map, inputs) if inputs else str(map.results[0])
 
+        counter = self.body.entry.arguments[0]
         printer.write(
-            f" {printer.name(self.body.entry.arguments[0])}"
+            f" {printer.name(counter)}{printer.argument_location(counter)}"
             f" = {bound('max', self.lower, self.lower_inputs)}"
             f" to {bound('min', self.upper, self.upper_inputs)}"
             f"{f' step {self.step}' * (self.step != 1)}{self.spell_carried(printer, self.inits)} "
@@ -183,7 +184,7 @@ class ParallelOp(
             parser.expect('"')
             return kind
 
-        counters = parser.delimited("()", parser.definition_name)
+        counters = parser.delimited("()", parser.argument_name)
         parser.expect("=")
         lower, lower_inputs, lower_groups = cls._parse_side(parser, "max")
         parser.expect_keyword("to")

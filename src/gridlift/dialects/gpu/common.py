@@ -105,7 +105,7 @@ def parse_attributions(parser: Parser, space: str) -> Parameters | None:
 def spell_attributions(
     printer: Printer, space: str, buffers: list[Value], attributes: Sequence[DictAttr] | None = None
 ) -> str:
-    listed = spell_parameters(printer, types_of(buffers), attributes, buffers, " : ")
+    listed = spell_parameters(printer, types_of(buffers), attributes, buffers, are_buffers=True)
     return f" {space}({listed})" if buffers else ""
 
 

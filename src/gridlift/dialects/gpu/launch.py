@@ -198,7 +198,7 @@ def _parse_level(parser: Parser, word: str) -> tuple[list[Use], list[Use], list[
     parser.expect_keyword(word)
     ids = parser.delimited("()", parser.definition_name)
     parser.expect_keyword("in")
-    names, sizes = parser.assignments()
+    names, sizes = parser.assignments(parser.definition_name)
     if len(ids) != 3 or len(names) != 3:
         raise parser.error(f"'{word}' takes three ids and three sizes", start)
     return ids, names, parser.resolve_all(sizes, index)

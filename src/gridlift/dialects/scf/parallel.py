@@ -41,7 +41,7 @@ class ParallelOp(CustomOp, name="scf.parallel", traits=[RECURSIVE_EFFECTS, EndsW
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        counters = parser.delimited("()", parser.definition_name)
+        counters = parser.delimited("()", parser.argument_name)
         parser.expect("=")
         groups = [parser.resolve_all(parser.delimited("()", parser.use), index)]
         for word in ("to", "step"):
@@ -133,7 +133,7 @@ class ForallOp(
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        counters = parser.delimited("()", parser.definition_name)
+        counters = parser.delimited("()", parser.argument_name)
         if parser.accept_keyword("in"):
             lists = [
                 ([0] * len(counters), []),
