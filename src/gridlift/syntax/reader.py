@@ -56,7 +56,6 @@ class _Table:
     def __init__(self) -> None:
         self.known: dict[bytes, Lines] = {}
         """Texts that have come before, names and all."""
-        self.recipes: dict[Key, Recipe] = {}
         self.examples: dict[Key, tuple[str, list[int]]] = {}
         """A text and offsets in it for each shape that has come once. An unfit one has none."""
 
@@ -71,6 +70,7 @@ class Reader(Parser):
         "_likenesses",
         "_new_shape",
         "_ready",
+        "_recipes",
         "_stream",
         "_tables",
         "doubtful",
@@ -80,6 +80,7 @@ class Reader(Parser):
         super().__init__(source, allow_unregistered)
         self._tables: dict[str, _Table] = {}
         """By default dialect, since that decides what an op's name means."""
+        self._recipes: dict[Key, Recipe] = {}
         self.doubtful: list[Op] = []
         """What `verify_parsed` has to look at."""
         self._covered: set[Likeness] = set()
@@ -222,7 +223,7 @@ class Reader(Parser):
             lines = bare(END, len(code))
         else:
             shape, pieces = cut(code, self.aliases, earlier)
-            recipe = table.recipes.get(shape) or self._learn(shape, code, table)
+            recipe = self._recipes.get(shape) or self._learn(shape, code, table)
             lines = None if recipe is None else recipe.bind(pieces, len(code))
             if lines is None:
                 return _UNKNOWN
@@ -248,19 +249,24 @@ class Reader(Parser):
 
     def _learn(self, shape: Key, code: str, table: _Table) -> Recipe | None:
         """A shape is worth a recipe when it comes for the second time, or while guesses last."""
+        if recipe := self._recipe_for(shape):
+            return recipe
         text, edges = table.examples.get(shape, ("", None))
         if edges is None:
             if self._guesses_left and code.count("\n") == 1:
                 self._guesses_left -= 1
-                self._add_recipes(self._guess_op(code), table)
-            self._new_shape = None if shape in table.recipes else shape
+                self._add_recipes(self._guess_op(code))
+            self._new_shape = None if self._recipe_for(shape) else shape
         elif edges:
             table.examples[shape] = "", []
             spans = list(zip(edges[::2], edges[1::2], strict=True))
             if sum(end - start for start, end in spans) <= _LONGEST_OP:
                 parts = [lines_of(text[start:end]) for start, end in spans]
-                self._add_recipes([it for part in parts for it in part] * all(parts), table)
-        return table.recipes.get(shape)
+                self._add_recipes([it for part in parts for it in part] * all(parts))
+        return self._recipe_for(shape)
+
+    def _recipe_for(self, shape: Key) -> Recipe | None:
+        return self._recipes.get(shape) or self._recipes.get((*shape, self._default_dialect))
 
     def _guess_op(self, first: str) -> list[str]:
         """The likely lines of the op whose first line has just been read, or none.
@@ -278,10 +284,10 @@ class Reader(Parser):
             start = end
         return [*lines, "}\n"]
 
-    def _add_recipes(self, lines: list[str], table: _Table) -> None:
+    def _add_recipes(self, lines: list[str]) -> None:
         for key, recipe in learn(lines, self) if lines else ():
-            if not isinstance(table.recipes.get(key), Whole):
-                table.recipes[key] = recipe
+            if not isinstance(self._recipes.get(key), Whole):
+                self._recipes[key] = recipe
 
     def _long_op(self, block: Block, lines: Lines, own: bytes, start: int, table: _Table) -> bool:
         """Adds an op that is not plain, given its first line. False if it takes the parser."""

@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
-from gridlift.errors import Error
+from gridlift.errors import Error, Note
 from gridlift.ir.attributes import (
     DictAttr,
     FloatAttr,
@@ -35,7 +35,7 @@ from gridlift.syntax.scanner import SUFFIX_ID, skip_blanks
 from gridlift.syntax.scopes import Argument
 
 _split_at_names = re.compile(rf"([%@^!#]{SUFFIX_ID}(?:#\d{{1,9}}+)?+)", re.ASCII).split
-_constant = re.compile(r"( = [a-z.]++[ (])(-?\d[\w.+\-]*+)( : .*)", re.ASCII | re.DOTALL).fullmatch
+_constant = re.compile(r"(?as)( = [a-z.]++[ (])(-?\d[\w.+\-]*+)( : .*|\n)").fullmatch
 
 # What some lines are. PLAIN is an op of one line with no regions and at most one result.
 PLAIN, OP, OPENING, UNFINISHED, BLANK, END, UNKNOWN = (object() for _ in range(7))
@@ -44,7 +44,8 @@ PLAIN, OP, OPENING, UNFINISHED, BLANK, END, UNKNOWN = (object() for _ in range(7
 # PLAIN op: its result's name and type, its class, its attributes and its likeness. For others: the
 # names that the lines define, the pieces of the text, the recipe and the attributes.
 Lines = tuple[object, int, Sequence[tuple[str, Type]], Any, Any, Any, Any, Any]
-# The text between the names, and then what each alias or dialect name stands for.
+# The text between the names, and then what each alias or dialect name stands for. A recipe's key
+# ends with the default dialect, if the op's name depends on that.
 Key = tuple[object, ...]
 # For values: the position of the name among the pieces of the text, and the type.
 _Places = list[tuple[int, Type]]
@@ -219,9 +220,11 @@ def learn(lines: list[str], parser: Parser) -> Iterator[tuple[Key, Recipe]]:
         whole.number = 3
     if is_plain and len(whole.results) == len(whole.types) <= 1:
         whole.kind = PLAIN
+    scope = (parser._default_dialect,) if probe.omits_dialect else ()
     for count in range(1, len(lines)):
-        yield cut("".join(lines[:count]), parser.aliases)[0], probe.openings.get(count, Recipe())
-    yield shape, whole
+        start = cut("".join(lines[:count]), parser.aliases)[0]
+        yield (*start, *scope), probe.openings.get(count, Recipe())
+    yield (*shape, *scope), whole
 
 
 class _Probe(Parser):
@@ -234,11 +237,19 @@ class _Probe(Parser):
         self.aliases, self._types, self._distinct = outer.aliases, outer._types, outer._distinct
         self._default_dialect = outer._default_dialect
         self.places = places
+        self.omits_dialect = False
         self.openings: dict[int, Recipe] = {}
         """By the number of lines up to the region."""
         self._regions: list[Region] = []
         self._terminators: dict[Region, str] = {}
         self._named: list[int] = []
+
+    def error(self, message: str, offset: int | None = None, *notes: Note) -> Error:
+        return Error(message)  # Nobody sees it, so its place is not worth finding.
+
+    def _custom_operation(self) -> Op:
+        self.omits_dialect |= "." not in self.peek_keyword()
+        return super()._custom_operation()
 
     def region(self, arguments: Sequence[Argument] = ()) -> Region:
         if not arguments and self.accept("{}"):
