@@ -92,6 +92,11 @@ def test_shares_give_the_same_output_or_none(seed):
         ("#t = @a\nfunc.func private @a()\n", function("b", '"t.op"() {t = #t} : () -> ()')),
         tuple(function(it, '"t.op"() {t = distinct [1]<>} : () -> ()') for it in "ab"),
         ("module @a {}\n", function("b")),
+        (
+            '#loc = loc("x":1:2)\n' + function("a"),
+            function("b", '"t.op"() {t = #llvm.any<#loc>} : () -> ()'),
+        ),
+        tuple(function(it) + " !t = i1\n" for it in "ab"),
         (function("a"), function("b", '"t.op"() {t = @"a"} : () -> ()')),
         (function("a"), function("b") + '{-# external_resources: {t: {k: "v"}} #-}\n'),
         (
@@ -123,6 +128,8 @@ def test_parts_that_depend_on_each_other_are_taken_whole(first, second):
         ("loc(#a)", '#a = loc("x")', True),
         ("loc(#a)", '#b = loc("x")', False),
         ("loc(#a)", "#a = 1", False),
+        ("loc(#loc1)", '#loc = loc("x":1:2)\n#loc1 = loc("y":3:4)\n#loc2 = loc(#loc)', True),
+        ("loc(#loc)", '#loc = loc("x":1:2)\n#loc = loc("y":3:4)', False),
         ("loc(fused[#a])", '#a = loc("x")', False),
         ("loc(#a)", '#a = loc("x")\n#a = loc("y")', False),
         ("loc(#a)", '#a = loc("x")\n"t.op"() : () -> ()', False),

@@ -9,10 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-from gridlift.syntax.scanner import BLANKS
-
-_HEADER = rf"(?:{BLANKS}[!#][^\n]*+)*+{BLANKS}((?:module\b|\"builtin\.module\").*\{{\n)(?=([ \t]*))"
-_ALIAS_TAIL = rf"(?<!: .)[\w$.\-]++{BLANKS}=([^\n]*+\n(?={BLANKS}[!#\w]))?"
+from gridlift.syntax.scanner import skip_blanks
 
 
 class Division:
@@ -29,15 +26,21 @@ class Division:
 def divide(text: str, next_size: Callable[[int], int]) -> Division | None:
     """Two or more shares, if there are any. `next_size` is told how much text is left."""
     division, start, end, opener = Division(text), 0, len(text), "\nfunc.func "
-    if header := re.match(_HEADER, text, re.ASCII):
-        start, end, division.opening = header.end(), text.rfind("\n}") + 1, header[1]
-        opener = "\n" + header[2] + ('"func.func"(' if header[1][0] == '"' else "func.func ")
+    first = skip_blanks(text, 0).end()
+    while text.startswith(("!", "#"), first):
+        first = skip_blanks(text, _next_line(text, first)).end()
+    line = text[first : _next_line(text, first)]
+    if line.startswith(("module ", '"builtin.module"')) and line.endswith("{\n"):
+        start, end, division.opening = first + len(line), text.rfind("\n}") + 1, line
+        inner = text[start : _next_line(text, start)]
+        opener = "\n" + inner.removesuffix(inner.lstrip(" \t"))
+        opener += '"func.func"(' if line[0] == '"' else "func.func "
     if text.find(opener, start + (end - start) // 8) < 0:
         return None
-    if header:
+    if division.opening:
         tail = text.find("\n#", end) + 1 or len(text)
         division.closing = text[end:tail]
-        division.aliases = [(0, text[: header.start(1)]), (tail, text[tail:])]
+        division.aliases = [(0, text[:first]), (tail, text[tail:])]
     elif (aliases := _aliases_among_ops(text)) is not None:
         division.aliases = aliases
     else:
@@ -53,13 +56,18 @@ def divide(text: str, next_size: Callable[[int], int]) -> Division | None:
     return division if cuts[1:] else None
 
 
+def _next_line(text: str, position: int) -> int:
+    return text.find("\n", position) + 1 or len(text)
+
+
 def _aliases_among_ops(text: str) -> list[tuple[int, str]] | None:
-    """None unless each definition is a line of its own."""
+    """The lines that begin like a definition, or None if one may go on in the next."""
     aliases = []
     # Two searches for one character each take a quarter of the time of one for either.
     for sigil in "!#":
-        for match in re.finditer(sigil + _ALIAS_TAIL, text, re.ASCII) if sigil in text else ():
-            if match[1] is None or (match.start() and text[match.start() - 1] != "\n"):
+        for match in re.finditer(f"{sigil}(?<!..).*\n?", text) if sigil in text else ():
+            after = skip_blanks(text, match.end()).end()
+            if text[after : after + 1] not in "!#" and not text[after].isalpha():
                 return None
             aliases.append((match.start(), match[0]))
     return sorted(aliases)

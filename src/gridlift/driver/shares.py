@@ -47,8 +47,10 @@ class Worker:
             rest = self._module(self._aliases_before(len(self._division.text) + 1), None)
         except (Error, _Doubt):
             return None
-        is_sound = not rest.regions[0].entry.ops and self._reader.knows_all_locations()
-        return outputs if is_sound else None
+        if rest.regions[0].entry.ops or not self._reader.knows_all_locations():
+            return None
+        listed = {line.partition("=")[0].rstrip() for _, line in self._division.aliases}
+        return outputs if self._division.opening or self._reader.aliases.keys() == listed else None
 
     def _transform(self, number: int) -> Output:
         module = self._read(*self._division.cuts[number : number + 2])

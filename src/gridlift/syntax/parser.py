@@ -59,7 +59,8 @@ class Parser(ScopeParser):
         self._op = ("", 0)
         self._start = 0
         """Where the text of the op that is being read begins."""
-        self._late_locations: list[tuple[Op | Value, Use]] = []
+        self._late_locations: list[tuple[Op | Value, str, int]] = []
+        """An op or argument, its location's alias, and an offset just past that alias."""
 
     def verified_file(self) -> Op:
         module = self.file()
@@ -90,9 +91,10 @@ class Parser(ScopeParser):
         return module(regions=[Region(block)], location=whole)
 
     def resolve_locations(self) -> None:
-        for holder, (alias, offset) in self._late_locations:
+        for holder, alias, end in self._late_locations:
             written = self.aliases.get(alias)
             if not isinstance(written, LocationAttr):
+                offset = self.text.rindex(alias, 0, end)
                 raise self.error("operation location alias was never defined", offset)
             if isinstance(holder, Op):
                 holder._written = written
@@ -163,7 +165,7 @@ class Parser(ScopeParser):
 
     def _locate(self, holder: Op | Value, offset: int, written: LocationAttr | Use | None) -> None:
         if isinstance(written, tuple):
-            self._late_locations.append((holder, written))
+            self._late_locations.append((holder, written[0], written[1] + len(written[0])))
             written = None
         holder.location = (Location if isinstance(holder, Op) else ArgumentLocation)(
             self.source, offset, written

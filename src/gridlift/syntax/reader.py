@@ -42,7 +42,8 @@ _MOST_GUESSES = 500
 _TEXT_PER_GUESS = 1000
 _MOST_REMEMBERED = 20_000
 _UNKNOWN = bare(UNKNOWN, 0)
-_file_location = rare_token(r'(#loc\d*+) = loc\("([^"\\\n]*+)":(\d{1,9}):(\d{1,9})\)')
+FILE_LOCATION = r'(#loc\d*+) = loc\("([^"\\\n]*+)":(\d{1,9}):(\d{1,9})\)'
+_file_location = rare_token(FILE_LOCATION)
 _NEWLINE = ord("\n")
 _new = object.__new__
 # An op that seems whole may go on in the next line, unless that line begins like this.
@@ -159,12 +160,15 @@ class Reader(Parser):
         while True:
             line = stream.readline(_LONGEST_LINE)
             lines = known.get(line) or self._identify(line, table)
-            kind, length, uses, name, type, cls, attributes, likeness = lines
+            kind, length, uses, name, type, cls, attributes, likeness, location = lines
             start = stream.tell() - length
             if kind is PLAIN and name not in values and not (forward and name in forward):
                 operands = []
                 for use, wanted in uses:
-                    if use not in values or (value := values[use]).type is not wanted:
+                    try:
+                        if (value := values[use]).type is not wanted:
+                            break
+                    except KeyError:
                         break
                     operands.append(value)
                 else:
@@ -187,6 +191,8 @@ class Reader(Parser):
                     op.__class__ = cls
                     if likeness not in covered:
                         self.doubt(op, likeness)
+                    if location:
+                        self._late_locations.append((op, location, stream.tell()))
                     ops.append(op)
                     continue
             elif kind is END:
@@ -293,7 +299,7 @@ class Reader(Parser):
         """Adds an op that is not plain, given its first line. False if it takes the parser."""
         stream, values, ready = self._stream, self.values, []
         while True:
-            kind, _, uses, names, pieces, recipe, attributes, _ = lines
+            kind, _, uses, names, pieces, recipe, attributes, _, location = lines
             operands = []
             for use, wanted in uses:
                 if use not in values or (value := values[use]).type is not wanted:
@@ -334,8 +340,8 @@ class Reader(Parser):
                 self._doubt_implied(added, (recipe.cls, terminator))
         for place in recipe.successors:
             op.successors += (self.label(pieces[place], end - len("".join(pieces[place:]))),)
-        if place := recipe.location:
-            self._late_locations.append((op, (pieces[place], end - len("".join(pieces[place:])))))
+        if location:
+            self._late_locations.append((op, location, end))
         self.doubt(op)
         if names:
             values.update(zip(names, op.results, strict=True))

@@ -42,8 +42,9 @@ PLAIN, OP, OPENING, UNFINISHED, BLANK, END, UNKNOWN = (object() for _ in range(7
 
 # The kind, the length without the indentation, and the name and type of each operand. Then, for a
 # PLAIN op: its result's name and type, its class, its attributes and its likeness. For others: the
-# names that the lines define, the pieces of the text, the recipe and the attributes.
-Lines = tuple[object, int, Sequence[tuple[str, Type]], Any, Any, Any, Any, Any]
+# names that the lines define, the pieces of the text, the recipe and the attributes. Last comes
+# the alias of the location, if the op ends with one.
+Lines = tuple[object, int, Sequence[tuple[str, Type]], Any, Any, Any, Any, Any, Any]
 # The text between the names, and then what each alias or dialect name stands for. A recipe's key
 # ends with the default dialect, if the op's name depends on that.
 Key = tuple[object, ...]
@@ -52,7 +53,7 @@ _Places = list[tuple[int, Type]]
 
 
 def bare(kind: object, length: int) -> Lines:
-    return kind, length, (), None, None, None, None, None
+    return kind, length, (), None, None, None, None, None, None
 
 
 def cut(
@@ -88,7 +89,7 @@ class Recipe:
 
     def bind(self, pieces: list[str], length: int) -> Lines | None:
         """None if some name is not of the sort that its place takes."""
-        return UNFINISHED, length, (), None, pieces, None, None, None
+        return UNFINISHED, length, (), None, pieces, None, None, None, None
 
 
 class Opening(Recipe):
@@ -106,7 +107,7 @@ class Opening(Recipe):
             if (name := pieces[place])[0] != "%" or "#" in name:
                 return None
             arguments.append(((name, offsets[place]), type))
-        return OPENING, length, _uses(self.uses, pieces), arguments, pieces, self, None, None
+        return OPENING, length, _uses(self.uses, pieces), arguments, pieces, self, None, None, None
 
 
 class Whole(Recipe):
@@ -142,15 +143,16 @@ class Whole(Recipe):
         if attributes is None:
             return None
         uses = _uses(self.uses, pieces)
+        location = pieces[self.location] if self.location else None
+        if location and not _is_alias(location):
+            return None
         if self.kind is PLAIN:
             result, type = (name, self.types[0]) if names else (None, None)
-            return PLAIN, length, uses, result, type, self.cls, attributes, likeness
+            return PLAIN, length, uses, result, type, self.cls, attributes, likeness, location
         for place in self.successors:
             if pieces[place][0] != "^" or "#" in pieces[place]:
                 return None
-        if self.location and not _is_alias(pieces[self.location]):
-            return None
-        return OP, length, uses, names, pieces, self, attributes, None
+        return OP, length, uses, names, pieces, self, attributes, None, location
 
     def _with_number(self, text: str) -> tuple[DictAttr | None, Likeness]:
         """The constant has passed the verifier with another number, and so would with any."""
@@ -208,7 +210,7 @@ def learn(lines: list[str], parser: Parser) -> Iterator[tuple[Key, Recipe]]:
         return
     if whole is None:
         return
-    is_plain = not (whole.regions or whole.successors or whole.location or lines[1:])
+    is_plain = not (whole.regions or whole.successors or lines[1:])
     if len(pieces) > 3 and pieces[3][0] not in "%@^!#":
         values = [value for _, value in whole.attributes.entries]
         is_number = len(values) == 1 and isinstance(values[0], IntegerAttr | FloatAttr)
@@ -295,7 +297,7 @@ class _Probe(Parser):
             whole.results.append((places[group], mark + number))
             found += [] if number else [places[group]]
         whole.successors = [*map(place_of.__getitem__, op.successors)]
-        for holder, (alias, _) in self._late_locations:
+        for holder, alias, _ in self._late_locations:
             whole.location = places[alias] if holder is op else 0
         for region in op.regions:
             written = self._regions.index(region) if region in self._regions else None
