@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from gridlift.ir.hints import Any, TypeVar
 from gridlift.ir.limits import bulk_work
 from gridlift.ir.location import NOWHERE, Location
-from gridlift.ir.operation import Block, Op, Region, Value, blank_op, types_of
+from gridlift.ir.operation import Block, Op, Region, Value, blank_op
 
 OpT = TypeVar("OpT", bound=Op)
 
@@ -122,12 +122,16 @@ def clone(op: OpT, mapping: dict[Value, Value] | None = None) -> OpT:
     """The uses of values from outside, and of those that are defined further down."""
 
     def copy_region(region: Region) -> Region:
-        blocks.update({block: Block(types_of(block.arguments)) for block in region.blocks})
+        copy = Region()
         for block in region.blocks:
-            for old, new in zip(block.arguments, blocks[block].arguments, strict=True):
-                values[old], new.location = new, old.location
-            blocks[block].set_ops([copy_op(inner) for inner in block.ops])
-        return Region(*(blocks[block] for block in region.blocks))
+            twin = blocks[block] = copy.append(Block())
+            for old in block.arguments:
+                new = values[old] = Value(old.type, twin)
+                new.location = old.location
+                twin.arguments.append(new)
+        for block in region.blocks:
+            blocks[block].set_ops(map(copy_op, block.ops))
+        return copy
 
     def copy_op(old: Any) -> Any:
         new = blank_op(type(old), old.attributes, old._source, old._offset, old._written)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from gridlift.dialects.builtin import ModuleOp
@@ -35,25 +36,35 @@ class Importer:
             self._plain |= attributes
             return
         names = self.copies.setdefault(device, {})
-        pending: list[tuple[Op, list[Op]]] = [(kernel, [])]
+        referring = ops_that_refer(kernel.walk())
+        self.changes += referring
+        pending: list[tuple[list[Op], list[Op]]] = [(referring, [])]
         while pending:
-            user, chain = pending.pop()
-            referring = ops_that_refer(user)
-            self.changes += referring if user is kernel else user.walk()
+            referring, chain = pending.pop()
             for op in referring:
+                is_renamed = False
                 for name in referenced_names(op.attributes):
-                    original = self.host.get(name)
-                    if name in names or original is None or isinstance(original, _NEVER_COPIED):
-                        continue
-                    calls = [op, *chain[:16]]
-                    _check_device_code(original, name, calls)
-                    copy = clone(original)
-                    names[name] = self._place(copy, device)
-                    pending.append((copy, calls))
-                    if original.name == "memref.global":
-                        self.globals.setdefault(original, []).append(copy)
-                if any(names.get(it, it) != it for it in referenced_names(op.attributes)):
+                    original = None if name in names else self.host.get(name)
+                    if original is not None and not isinstance(original, _NEVER_COPIED):
+                        calls = [op, *chain[:16]]
+                        pending.append((self._copy(original, name, device, calls), calls))
+                    is_renamed |= names.get(name, name) != name
+                if is_renamed:
                     op.attributes = rename_references(op.attributes, names)
+
+    def _copy(self, original: Op, name: str, device: SymbolTable, calls: list[Op]) -> list[Op]:
+        """Gives the ops in the copy that refer to symbols."""
+        copy = clone(original)
+        ops = [*copy.walk()]
+        for op in ops:
+            if isinstance(op, Launch):
+                chain = (call.note("reached from here") for call in calls)
+                raise op.error(f"a kernel calls @{name}, which launches a kernel", *chain)
+        self.copies[device][name] = self._place(copy, device)
+        self.changes += ops
+        if original.name == "memref.global":
+            self.globals.setdefault(original, []).append(copy)
+        return ops_that_refer(ops)
 
     @staticmethod
     def _place(symbol: Op, device: SymbolTable) -> str:
@@ -72,12 +83,5 @@ def referenced_names(attributes: DictAttr) -> tuple[str, ...]:
     return names
 
 
-def ops_that_refer(root: Op) -> list[Op]:
-    return [op for op in root.walk() if referenced_names(op.attributes)]
-
-
-def _check_device_code(symbol: Op, name: str, calls: list[Op]) -> None:
-    for op in symbol.walk():
-        if isinstance(op, Launch):
-            chain = (call.note("reached from here") for call in calls)
-            raise op.error(f"a kernel calls @{name}, which launches a kernel", *chain)
+def ops_that_refer(ops: Iterable[Op]) -> list[Op]:
+    return [op for op in ops if referenced_names(op.attributes)]

@@ -56,7 +56,7 @@ def _host_symbols_in_use(host: SymbolTable, copied: set[str]) -> Iterator[Op]:
     while pending:
         owner = pending.pop()
         yield owner
-        for op in () if isinstance(owner, Container) else ops_that_refer(owner):
+        for op in () if isinstance(owner, Container) else ops_that_refer(owner.walk()):
             reached = helpers.intersection(referenced_names(op.attributes))
             helpers -= reached
             pending += (symbols[name] for name in reached)
