@@ -112,6 +112,7 @@ def calls_made(text):
     ids=["one function", "one name", "many functions"],
 )
 def test_work_is_linear_in_the_launches(program):
-    # The first run is the longest, so that it pays for all that is set up on first use.
-    _, few, more, most = (calls_made(program(count)) for count in (80, 20, 40, 80))
+    # The first run pays for all that is set up on first use. None is short enough to be read in
+    # the general way.
+    _, few, more, most = (calls_made(program(count)) for count in (200, 50, 100, 200))
     assert most - more <= 2.2 * (more - few)
