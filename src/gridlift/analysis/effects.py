@@ -57,8 +57,7 @@ class Effects:
             return NOTHING
         if op not in self._known:
             own = (Access(kind, value and self.origin(value)) for kind, value in own_effects(op))
-            regions = op.regions if op.definition.has_recursive_effects else ()
-            inner = (it for region in regions for block in region.blocks for it in block.ops)
+            inner = op.inner_ops() if op.definition.has_recursive_effects else ()
             self._known[op] = union(frozenset(own), *map(self.of, inner))
         return self._known[op]
 

@@ -281,6 +281,10 @@ class Op(OpSlots, metaclass=_OpClass):
             op = op.parent_op
         return op
 
+    def inner_ops(self) -> list[Op]:
+        """The ops directly in its regions."""
+        return [op for region in self.regions for block in region.blocks for op in block.ops]
+
     def walk(self) -> Iterator[Op]:
         """This op and every op in it at any depth, in the order of the text."""
         return _walk([self])

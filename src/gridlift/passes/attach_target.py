@@ -37,7 +37,7 @@ class AttachTarget(Pass):
             wanted = re.compile(self.module)
         except re.error as error:
             raise Error(f"option 'module' is not a regular expression: {error.msg}") from None
-        for inner in (it for region in op.regions for block in region.blocks for it in block.ops):
+        for inner in op.inner_ops():
             if isinstance(inner, GPUModuleOp) and wanted.search(inner.sym_name):
                 targets = [*(inner.targets or ()), target]
                 inner.targets = [it for it, _ in groupby(targets)]

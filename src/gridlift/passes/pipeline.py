@@ -126,7 +126,8 @@ class Pipeline:
                 is_verified = True
 
     def _targets_in(self, parent: Op) -> list[Op]:
-        children = (op for region in parent.regions for block in region.blocks for op in block.ops)
         return [
-            op for op in children if op.definition.is_isolated and self.anchor in (op.name, "any")
+            op
+            for op in parent.inner_ops()
+            if op.definition.is_isolated and self.anchor in (op.name, "any")
         ]

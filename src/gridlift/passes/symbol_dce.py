@@ -39,7 +39,7 @@ def _live_ops(root: Op) -> set[Op]:
             scopes = [op, *op.regions[0].entry.ops[:1]] if op.definition.is_symbol_table else [op]
             for scope, length in product(scopes, range(len(path))):
                 pending += filter(None, [symbols.resolve(scope, *path[: length + 1])])
-        for inner in (it for region in op.regions for block in region.blocks for it in block.ops):
+        for inner in op.inner_ops():
             if not op.definition.is_symbol_table or not _is_discardable(inner, op, root):
                 pending.append(inner)
     return live

@@ -11,6 +11,7 @@ from pathlib import Path
 from gridlift.abi import CLOCK, LAUNCH, POLL, SERVICE, TICK
 from gridlift.errors import Error
 from gridlift.runtime import calls
+from gridlift.runtime.locks import RenewedLock
 from gridlift.toolchain.cpu import Library, cached_object, host_processor
 from gridlift.toolchain.workers import core_count
 
@@ -76,7 +77,7 @@ class Pool:
 
     def ensure_workers(self) -> None:
         if not self._has_workers:
-            with _lock:
+            with _guard.lock:
                 if not self._has_workers:
                     self._start_workers()
 
@@ -112,21 +113,12 @@ def _python_function(name: str) -> int:
     return ctypes.cast(getattr(ctypes.pythonapi, name), _Pointer).value or 0
 
 
-_lock = threading.Lock()
+_guard = RenewedLock()
 _pools: list[Pool] = []
 
 
-def _renew_lock() -> None:
-    """The thread that held it at a fork does not exist in the child."""
-    global _lock
-    _lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
-
-
 def shared_pool() -> Pool:
-    with _lock:
+    with _guard.lock:
         if not _pools:
             _pools.append(Pool())
     return _pools[0]

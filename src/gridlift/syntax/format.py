@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from gridlift.syntax.parser import Parser
     from gridlift.syntax.printer import Printer
 
+CAST_FORMAT = "attr-dict `:` type($source) `to` type($result)"
+"""How the format of a cast or a view ends."""
+
 _TOKENS = re.compile(r"`[^`]*`|\$\w+|[\w<>\-]+\(.*?\)|[\w\-]+|\)\?|[(^]")
 
 

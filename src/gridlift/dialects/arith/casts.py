@@ -12,15 +12,15 @@ from gridlift.ir.hints import ClassVar
 from gridlift.ir.operation import Op
 from gridlift.ir.traits import PURE
 from gridlift.ir.types import MemRefType, element_of, i32, index, with_element
+from gridlift.syntax.format import CAST_FORMAT
 
 ROUNDING_MODE = KeywordKind("to_nearest_even downward upward toward_zero to_nearest_away", i32)
-_CAST_FORMAT = "attr-dict `:` type($source) `to` type($result)"
 
 
 class Cast(Op, traits=[PURE]):
     source = operand()
     result = result()
-    format = f"$source {_CAST_FORMAT}"
+    format = f"$source {CAST_FORMAT}"
     converts: ClassVar[Callable[..., bool]]
     """Whether the op can turn the first element type into the second."""
     takes_memrefs = False
@@ -91,7 +91,7 @@ class TruncIOp(Cast, name="arith.trunci"):
     """The low bits of an integer."""
 
     overflow = default_attribute(OVERFLOW, "", "overflowFlags")
-    format = f"$source {OVERFLOW_FORMAT} {_CAST_FORMAT}"
+    format = f"$source {OVERFLOW_FORMAT} {CAST_FORMAT}"
     converts = staticmethod(lambda a, b: is_signless(a) and is_signless(b) and a.width > b.width)
 
 
@@ -99,7 +99,7 @@ class ExtFOp(Cast, name="arith.extf"):
     """A float in a wider type."""
 
     fastmath = optional_attribute(FAST_MATH)
-    format = f"$source {FAST_MATH_FORMAT} {_CAST_FORMAT}"
+    format = f"$source {FAST_MATH_FORMAT} {CAST_FORMAT}"
     converts = staticmethod(lambda a, b: is_float(a) and is_float(b) and a.width < b.width)
 
 
@@ -108,7 +108,7 @@ class TruncFOp(Cast, name="arith.truncf"):
 
     roundingmode = optional_attribute(ROUNDING_MODE)
     fastmath = optional_attribute(FAST_MATH)
-    format = f"$source ($roundingmode^)? {FAST_MATH_FORMAT} {_CAST_FORMAT}"
+    format = f"$source ($roundingmode^)? {FAST_MATH_FORMAT} {CAST_FORMAT}"
     converts = staticmethod(lambda a, b: is_float(a) and is_float(b) and a.width > b.width)
 
 

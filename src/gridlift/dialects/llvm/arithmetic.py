@@ -30,6 +30,7 @@ from gridlift.ir.operation import Op, Value, declare_ops
 from gridlift.ir.traits import COMMUTATIVE, CONSTANT, PURE, all_same_type, derived_type, same_type
 from gridlift.ir.types import Type, VectorType, element_of, i1, i8
 from gridlift.syntax.elements import Directive, Parsed
+from gridlift.syntax.format import CAST_FORMAT
 from gridlift.syntax.parser import Parser
 from gridlift.syntax.printer import Printer
 
@@ -43,7 +44,6 @@ FAST_MATH = EnumKind(
 )
 INTEGER_LIKE = like("signless integer or vector of signless integer", is_signless)
 _BINARY_FORMAT = "attr-dict `:` type($result)"
-_CAST_FORMAT = "attr-dict `:` type($source) `to` type($result)"
 
 
 class Overflow(Directive):
@@ -187,7 +187,7 @@ class FreezeOp(Op, name="llvm.freeze", traits=[PURE, *all_same_type("source resu
 
 class Unsigned(casts.Cast):
     non_negative = flag("nonNeg")
-    format = f"(`nneg` $non_negative^)? $source {_CAST_FORMAT}"
+    format = f"(`nneg` $non_negative^)? $source {CAST_FORMAT}"
 
 
 class SExtOp(casts.IntegerExtension, name="llvm.sext"):
@@ -202,7 +202,7 @@ class TruncOp(casts.Cast, name="llvm.trunc"):
     """The low bits of an integer."""
 
     overflow = default_attribute(I32_ATTR, 0, "overflowFlags")
-    format = f"$source `` custom<Overflow>($overflow) {_CAST_FORMAT}"
+    format = f"$source `` custom<Overflow>($overflow) {CAST_FORMAT}"
     converts = staticmethod(casts.TruncIOp.converts)
 
 
@@ -237,7 +237,7 @@ class BitcastOp(Op, name="llvm.bitcast", traits=[PURE]):
     """The same bits as another type."""
 
     source, result = operand(VALUE), result(VALUE)
-    format = f"$source {_CAST_FORMAT}"
+    format = f"$source {CAST_FORMAT}"
 
     def verify(self) -> None:
         source, target = map(element_of, (self.source.type, self.result.type))

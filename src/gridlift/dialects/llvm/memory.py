@@ -36,7 +36,7 @@ from gridlift.ir.hints import Self
 from gridlift.ir.operation import Op, Value
 from gridlift.ir.traits import PURE, Effect, derived_type, reads, same_type, writes
 from gridlift.ir.types import Type, VectorType, element_of, i1
-from gridlift.syntax.format import CustomOp
+from gridlift.syntax.format import CAST_FORMAT, CustomOp
 from gridlift.syntax.parser import Parser
 from gridlift.syntax.printer import Printer
 
@@ -48,21 +48,20 @@ _UPDATES = KeywordKind(
 _DYNAMIC_INDEX = -(2**31)
 _WRAP_FLAGS = {"inbounds": 3, "nusw": 2, "nuw": 4}
 _SCOPE = "(`syncscope` `(` $syncscope^ `)`)?"
-_CAST_FORMAT = "$source attr-dict `:` type($source) `to` type($result)"
 
 
 class PtrToIntOp(Op, name="llvm.ptrtoint", traits=[PURE]):
     """A pointer's address."""
 
     source, result = operand(POINTER_LIKE), result(INTEGER_LIKE)
-    format = _CAST_FORMAT
+    format = f"$source {CAST_FORMAT}"
 
 
 class IntToPtrOp(Op, name="llvm.inttoptr", traits=[PURE]):
     """The pointer to an address."""
 
     source, result = operand(INTEGER_LIKE), result(POINTER_LIKE)
-    format = _CAST_FORMAT
+    format = f"$source {CAST_FORMAT}"
     other_properties = ("dereferenceable",)
 
 
@@ -70,7 +69,7 @@ class AddrSpaceCastOp(Op, name="llvm.addrspacecast", traits=[PURE]):
     """The same pointer in another address space."""
 
     source, result = operand(POINTER_LIKE), result(POINTER_LIKE)
-    format = _CAST_FORMAT
+    format = f"$source {CAST_FORMAT}"
 
 
 class AllocaOp(Op, name="llvm.alloca", traits=[Effect("allocate", "result")]):

@@ -30,11 +30,11 @@ from gridlift.ir.traits import PURE, same_type
 from gridlift.ir.types import MemRefType, StridedLayout, Type, element_of, i8, static_product
 from gridlift.syntax.affine_parser import parse_map
 from gridlift.syntax.elements import Directive, Parsed
+from gridlift.syntax.format import CAST_FORMAT
 from gridlift.syntax.parser import Parser
 from gridlift.syntax.printer import Printer
 
 _REASSOCIATION = array_of(I64_ARRAY, "Array of 64-bit integer arrays")
-_CAST_FORMAT = "attr-dict `:` type($source) `to` type($result)"
 
 
 def _layouts_may_be_equal(first: StridedLayout | None, second: StridedLayout | None) -> bool:
@@ -114,7 +114,7 @@ class CastOp(View, name="memref.cast"):
     """The same memref, with more or less of its shape and layout in its type."""
 
     result = result(ANY_MEMREF, "cast")
-    format = f"$source {_CAST_FORMAT}"
+    format = f"$source {CAST_FORMAT}"
 
     def verify(self) -> None:
         source, target = self.source.type, self.result.type
@@ -131,7 +131,7 @@ class MemorySpaceCastOp(View, name="memref.memory_space_cast"):
     """The same memref in another memory space."""
 
     result = result(ANY_MEMREF, "memspacecast")
-    format = f"$source {_CAST_FORMAT}"
+    format = f"$source {CAST_FORMAT}"
 
     def verify(self) -> None:
         source, target = self.source.type, self.result.type
@@ -162,7 +162,7 @@ class SubViewOp(StridedView, name="memref.subview"):
     format = f"""
         $source `` custom<MixedList>($offsets, $static_offsets)
         custom<MixedList>($sizes, $static_sizes) custom<MixedList>($strides, $static_strides)
-        {_CAST_FORMAT}
+        {CAST_FORMAT}
     """
 
     def full_layout(self) -> StridedLayout:
@@ -211,7 +211,7 @@ class ReinterpretCastOp(StridedView, name="memref.reinterpret_cast"):
     format = f"""
         $source `to` `offset` `` `:` custom<MixedList>($offsets, $static_offsets) `` `,`
         `sizes` `` `:` custom<MixedList>($sizes, $static_sizes) `` `,`
-        `strides` `` `:` custom<MixedList>($strides, $static_strides) {_CAST_FORMAT}
+        `strides` `` `:` custom<MixedList>($strides, $static_strides) {CAST_FORMAT}
     """
 
     def verify(self) -> None:
@@ -229,7 +229,7 @@ class ViewOp(View, name="memref.view"):
 
     source, byte_shift, sizes = operand(MEMREF), operand(INDEX), operands(INDEX)
     result = result(MEMREF, "view")
-    format = f"$source `[` $byte_shift `]` `` `[` $sizes `]` {_CAST_FORMAT}"
+    format = f"$source `[` $byte_shift `]` `` `[` $sizes `]` {CAST_FORMAT}"
 
     def verify(self) -> None:
         source, target = memref_type(self.source), memref_type(self.result)
@@ -324,7 +324,7 @@ class TransposeOp(View, name="memref.transpose"):
     source = operand(MEMREF)
     permutation = attribute(kind_of(AffineMap, "AffineMap attribute"))
     result = result(MEMREF, "transpose")
-    format = f"$source custom<BareMap>($permutation) {_CAST_FORMAT}"
+    format = f"$source custom<BareMap>($permutation) {CAST_FORMAT}"
 
     @property
     def order(self) -> list[int]:

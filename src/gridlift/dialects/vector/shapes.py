@@ -13,11 +13,9 @@ from gridlift.ir.hints import Self
 from gridlift.ir.operation import Op, Value
 from gridlift.ir.traits import PURE, derived_type, same_type
 from gridlift.ir.types import Type, VectorType, element_of, index
-from gridlift.syntax.format import CustomOp
+from gridlift.syntax.format import CAST_FORMAT, CustomOp
 from gridlift.syntax.parser import Parser
 from gridlift.syntax.printer import Printer
-
-_CAST_FORMAT = "attr-dict `:` type($source) `to` type($result)"
 
 
 def _elements(type: Type) -> list[Type] | None:
@@ -29,7 +27,7 @@ class BroadcastOp(Op, name="vector.broadcast", traits=[PURE]):
     """Repeats a scalar or a vector along new leading dimensions, and along those of size one."""
 
     source, result = operand(), result(VECTOR)
-    format = f"$source {_CAST_FORMAT}"
+    format = f"$source {CAST_FORMAT}"
 
     def verify(self) -> None:
         source, target = self.source.type, vector_type(self.result)
@@ -109,7 +107,7 @@ class ShapeCastOp(Op, name="vector.shape_cast", traits=[PURE]):
     """The same elements in another shape."""
 
     source, result = operand(VECTOR), result(VECTOR)
-    format = f"$source {_CAST_FORMAT}"
+    format = f"$source {CAST_FORMAT}"
 
     def verify(self) -> None:
         source, target = vector_type(self.source), vector_type(self.result)
@@ -161,7 +159,7 @@ class BitCastOp(Op, name="vector.bitcast", traits=[PURE]):
     """The bits of each row as elements of another type."""
 
     source, result = operand(VECTOR), result(VECTOR)
-    format = f"$source {_CAST_FORMAT}"
+    format = f"$source {CAST_FORMAT}"
 
     def verify(self) -> None:
         types = vector_type(self.source), vector_type(self.result)
@@ -213,7 +211,7 @@ class TransposeOp(Op, name="vector.transpose", traits=[PURE]):
 
     source, result = operand(VECTOR), result(VECTOR)
     permutation = attribute(I64_LIST)
-    format = f"$source `,` $permutation {_CAST_FORMAT}"
+    format = f"$source `,` $permutation {CAST_FORMAT}"
 
     def verify(self) -> None:
         source, target = vector_type(self.source), vector_type(self.result)
@@ -244,7 +242,7 @@ class ExtractStridedSliceOp(StridedSlice, name="vector.extract_strided_slice"):
 
     source, result = operand(VECTOR), result(VECTOR)
     sizes = attribute(I64_ARRAY)
-    format = f"$source {_CAST_FORMAT}"
+    format = f"$source {CAST_FORMAT}"
 
     def verify(self) -> None:
         source, target, sizes = vector_type(self.source), vector_type(self.result), self.sizes

@@ -83,9 +83,7 @@ def _outermost_mapped(op: Op) -> Iterator[Op]:
         else:
             yield op
             return
-    for inner in (
-        it for region in op.regions for block in region.blocks for it in block.ops if it.regions
-    ):
+    for inner in op.inner_ops():
         yield from _outermost_mapped(inner)
 
 

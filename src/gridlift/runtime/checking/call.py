@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
-import threading
 from collections import deque
 from math import prod
 from typing import Any
@@ -21,22 +19,14 @@ from gridlift.runtime.checking.launches import Launches, clock_of
 from gridlift.runtime.checking.operations import Operations
 from gridlift.runtime.checking.windows import Windows
 from gridlift.runtime.image import Image
+from gridlift.runtime.locks import RenewedLock
 from gridlift.runtime.pool import LONE_POOL
 from gridlift.runtime.program import Function
 from gridlift.shadow import State
 
 _QUARANTINE_BYTES = 256 << 20
 _NO_FATAL_FAULT = Error("")
-_one_at_a_time = threading.RLock()
-
-
-def _renew_lock() -> None:
-    """The thread that held it may not exist in the child of a fork."""
-    global _one_at_a_time
-    _one_at_a_time = threading.RLock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
+_one_at_a_time = RenewedLock()
 
 
 class CheckingFunction(Function):
@@ -49,7 +39,7 @@ class CheckingFunction(Function):
         ]
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        with _one_at_a_time:  # A program has one state for its probes.
+        with _one_at_a_time.lock:  # A program has one state for its probes.
             return super().__call__(*arguments, **named)
 
     def _begin(self, slots: Any, arrays: list[Array]) -> Call:
