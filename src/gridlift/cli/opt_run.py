@@ -22,7 +22,7 @@ from gridlift.syntax.printer import print_ir
 
 T = TypeVar("T")
 
-_TEXT_PER_PROCESS = 100_000
+_TEXT_PER_PROCESS = 50_000
 """How many characters make a process of its own worthwhile."""
 _LEAST_SHARE, _CACHED_SHARE = 4000, 60_000
 """Below one size a share's fixed cost shows, and above the other its IR outgrows the cache."""

@@ -39,7 +39,7 @@ from gridlift.syntax.scopes import Argument
 _LONGEST_LINE = 1000
 _LONGEST_OP = 4000
 _MOST_GUESSES = 500
-_TEXT_PER_GUESS = 1000
+_TEXT_PER_GUESS = 300
 _MOST_REMEMBERED = 20_000
 _UNKNOWN = bare(UNKNOWN, 0)
 FILE_LOCATION = r'(#loc\d*+) = loc\("([^"\\\n]*+)":(\d{1,9}):(\d{1,9})\)'
