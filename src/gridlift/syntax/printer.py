@@ -218,8 +218,9 @@ class Printer:
             if nullary.texts[0].count("\n") == 1:  # Any further line has this op's indentation.
                 templates[op.likeness] = nullary
             return nullary
-        # A region's aliases come before those after it.
-        wait = templates.get(op.likeness, None if op.regions else self._patience)
+        # A region's aliases come before those after it, but a symbol's body is its end.
+        may_hurry = not op.regions or (op.definition.is_symbol and not self._is_generic(op))
+        wait = templates.get(op.likeness, self._patience if may_hurry else None)
         if type(wait) is not int:
             return None
         templates[op.likeness] = wait - 1
