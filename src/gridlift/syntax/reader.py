@@ -40,7 +40,8 @@ _LONGEST_LINE = 1000
 _LONGEST_OP = 4000
 _MOST_GUESSES = 500
 _TEXT_PER_GUESS = 300
-_MOST_REMEMBERED = 20_000
+_MOST_KNOWN, _MISSES_PER_FILLING = 3000, 100_000
+_MOST_EXAMPLES = 20_000
 _UNKNOWN = bare(UNKNOWN, 0)
 FILE_LOCATION = r'(#loc\d*+) = loc\("([^"\\\n]*+)":(\d{1,9}):(\d{1,9})\)'
 _file_location = rare_token(FILE_LOCATION)
@@ -57,6 +58,7 @@ class _Table:
     def __init__(self) -> None:
         self.known: dict[bytes, Lines] = {}
         """Texts that have come before, names and all."""
+        self.misses = 0
         self.examples: dict[Key, tuple[str, list[int]]] = {}
         """A text and offsets in it for each shape that has come once. An unfit one has none."""
 
@@ -233,9 +235,14 @@ class Reader(Parser):
             lines = None if recipe is None else recipe.bind(pieces, len(code))
             if lines is None:
                 return _UNKNOWN
-        if len(table.known) > _MOST_REMEMBERED:
+        # Most lines never come again, and forgetting them leaves holes that scatter the IR. So
+        # the table is filled only now and then.
+        table.misses += 1
+        if table.misses <= _MOST_KNOWN:
+            table.known[own] = lines
+        elif table.misses > _MISSES_PER_FILLING:
             table.known.clear()
-        table.known[own] = lines
+            table.misses = 0
         return lines
 
     def _new_op(self, table: _Table, shape: Key | None) -> Op:
@@ -248,7 +255,7 @@ class Reader(Parser):
                     self.doubt(block.ops[-1])  # The op's syntax has added it.
         self.doubt(op)
         if shape is not None:
-            if len(table.examples) > _MOST_REMEMBERED:
+            if len(table.examples) > _MOST_EXAMPLES:
                 table.examples.clear()
             table.examples.setdefault(shape, (self.text, [*edges, self.position]))
         return op
