@@ -121,6 +121,18 @@ CALLS = "func.call @f(%c, %i) : (i1, index) -> ()\n" * 2
             + REDUCE.format("d", it)
             for it in ("", "^bb0:")
         ),
+        *(
+            '"t.op"() ({\n^a(%x: i1, %y: index):\n}, {\n}) : () -> ()\n' * 2
+            + f'"t.op"() ({{\n^a({it}):\n}}, {{\n}}) : () -> ()\n'
+            for it in (
+                "%p: i1, %q: index",
+                "%p: i1, %p: index",
+                "%c: i1, %q: index",
+                "@p: i1, %q: index",
+                "%p#1: i1, %q: index",
+            )
+        ),
+        '"t.op"() ({\n^a(%x: i1 loc("l":1:1)):\n}) : () -> ()\n' * 3,
         "scf.if %c {}\n" * 3 + "scf.if %c {}\nelse {}\n",
         '"t.op"() ({}, {\n  gpu.barrier\n}, {}) : () -> ()\n' * 4,
         NUMBERS + NUMBER.format("z", -128) + NUMBER.format("w", "0x7f"),

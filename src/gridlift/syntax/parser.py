@@ -214,15 +214,16 @@ class Parser(ScopeParser):
     def _labelled_blocks(self, region: Region) -> None:
         while self.at("^"):
             block = region.append(self.define_label())
-            self._define_arguments(
-                block, self.delimited("()", self.argument) if self.at("(") else ()
-            )
+            self._define_arguments(block, self._block_arguments() if self.at("(") else ())
             self.expect(":")
             self._ops(block)
         if self.position == len(self.text):
             raise self.expected("'}' to end the region")
         if not self.at("}"):
             raise self.expected("operation name in quotes")
+
+    def _block_arguments(self) -> list[Argument]:
+        return self.delimited("()", self.argument)
 
     def _define_arguments(self, block: Block, named: Sequence[Argument], shift: int = 0) -> None:
         values, source, arguments = self.values, self.source, block.arguments

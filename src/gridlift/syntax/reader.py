@@ -31,6 +31,7 @@ from gridlift.syntax.recipes import (
     bare,
     cut,
     learn,
+    learn_arguments,
     lines_of,
 )
 from gridlift.syntax.scanner import BLANKS, rare_token
@@ -38,7 +39,7 @@ from gridlift.syntax.scopes import Argument
 
 _LONGEST_LINE = 1000
 _LONGEST_OP = 4000
-_MOST_GUESSES = 500
+_MOST_GUESSES, _MOST_WRONG_GUESSES = 500, 10
 _TEXT_PER_GUESS = 300
 _MOST_KNOWN, _MISSES_PER_FILLING = 3000, 100_000
 _MOST_EXAMPLES = 20_000
@@ -76,6 +77,7 @@ class Reader(Parser):
         "_recipes",
         "_stream",
         "_tables",
+        "_wrong_guesses",
         "doubtful",
     )
 
@@ -93,6 +95,7 @@ class Reader(Parser):
         self._new_shape: Key | None = None
         self._guesses_left = min(_MOST_GUESSES, len(self.text) // _TEXT_PER_GUESS)
         """The shapes that come first in a long file are likely to come again."""
+        self._wrong_guesses = 0
         self._ready: list[tuple[Region, int]] = []
         """Regions, each with its end, that were read before their op proved to be new."""
         self._edges: list[int] = []
@@ -149,6 +152,19 @@ class Reader(Parser):
         self._edges = edges
         self.expect("}")
         return region
+
+    def _block_arguments(self) -> list[Argument]:
+        start = self.position
+        text = self.text[start : self.text.find("):", start, start + _LONGEST_LINE) + 1]
+        shape, pieces = cut(text, self.aliases)
+        recipe = self._recipes.get(shape)
+        if recipe and (lines := recipe.bind(pieces, len(text))):
+            self.position += len(text)
+            return [((name, start + offset), type) for (name, offset), type in lines[3]]
+        arguments = super()._block_arguments()
+        if self.position == start + len(text) and (recipe := learn_arguments(pieces, arguments)):
+            self._recipes[shape] = recipe
+        return arguments
 
     def _ops(self, block: Block) -> None:
         """This is the parser's hot loop. Its `position` may be in the blanks before a token."""
@@ -268,7 +284,9 @@ class Reader(Parser):
         if edges is None:
             if self._guesses_left and code.count("\n") == 1:
                 self._guesses_left -= 1
-                self._add_recipes(self._guess_op(code))
+                guess = self._guess_op(code)
+                self._add_recipes(guess)
+                self._wrong_guesses += bool(guess) and not self._recipe_for(shape)
             self._new_shape = None if self._recipe_for(shape) else shape
         elif edges:
             table.examples[shape] = "", []
@@ -295,7 +313,7 @@ class Reader(Parser):
                 return []
             lines.append(text[start:end])
             start = end
-        return [*lines, "}\n"]
+        return [*lines, "}\n"] if self._wrong_guesses < _MOST_WRONG_GUESSES else []
 
     def _add_recipes(self, lines: list[str]) -> None:
         for key, recipe in learn(lines, self) if lines else ():
@@ -319,7 +337,7 @@ class Reader(Parser):
                 region = self._blocks(names, start)
                 self._default_dialect = outer
                 ready.append((region, stream.seek(self.position)))
-                kind = UNFINISHED if region.blocks else UNKNOWN
+                kind = UNFINISHED if region.blocks or recipe.is_generic else UNKNOWN
             if kind is not UNFINISHED or not (more := stream.readline(_LONGEST_LINE)):
                 break
             own += more

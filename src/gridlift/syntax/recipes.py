@@ -95,10 +95,12 @@ class Recipe:
 class Opening(Recipe):
     """For an op up to the brace of a region."""
 
-    def __init__(self, uses: _Places, arguments: _Places, dialect: str) -> None:
+    def __init__(self, uses: _Places, arguments: _Places, dialect: str, is_generic: bool) -> None:
         self.uses = uses
         self.arguments = arguments
         self.dialect = dialect
+        self.is_generic = is_generic
+        """If not, the op's syntax may treat an empty region in a way of its own."""
 
     def bind(self, pieces: list[str], length: int) -> Lines | None:
         offsets = list(accumulate(map(len, pieces), initial=0)) if self.arguments else []
@@ -229,6 +231,14 @@ def learn(lines: list[str], parser: Parser) -> Iterator[tuple[Key, Recipe]]:
     yield (*shape, *scope), whole
 
 
+def learn_arguments(pieces: list[str], arguments: list[Argument]) -> Recipe | None:
+    """A recipe for a block's list of arguments, unless it has other names or any location."""
+    places = [place for place in range(1, len(pieces), 2) if pieces[place][0] not in "!#"]
+    if len(places) != len(arguments) or any("loc" in it for it in pieces[::2]):
+        return None
+    return Opening([], [*zip(places, [type for _, type in arguments], strict=True)], "", True)
+
+
 class _Probe(Parser):
     """Reads one op whose regions are empty, and whose operands are all forward references."""
 
@@ -240,6 +250,7 @@ class _Probe(Parser):
         self._default_dialect = outer._default_dialect
         self.places = places
         self.omits_dialect = False
+        self._is_generic = True
         self.openings: dict[int, Recipe] = {}
         """By the number of lines up to the region."""
         self._regions: list[Region] = []
@@ -250,6 +261,7 @@ class _Probe(Parser):
         return Error(message)  # Nobody sees it, so its place is not worth finding.
 
     def _custom_operation(self) -> Op:
+        self._is_generic = False
         self.omits_dialect |= "." not in self.peek_keyword()
         return super()._custom_operation()
 
@@ -265,7 +277,7 @@ class _Probe(Parser):
         self._named += [place for place, _ in named]
         uses = [(self.places[name], value.type) for name, (value, _) in self.forward.items()]
         lines = self.text.count("\n", 0, self.position)
-        self.openings[lines] = Opening(uses, named, self._default_dialect)
+        self.openings[lines] = Opening(uses, named, self._default_dialect, self._is_generic)
         self.expect("}")
         self._regions.append(Region(Block(type for _, type in arguments)))
         return self._regions[-1]
