@@ -15,7 +15,7 @@ from gridlift.ir.limits import bulk_work
 from gridlift.ir.location import FileLoc, Source
 from gridlift.ir.operation import Block, Op, OpSlots, Region, Value, blank_op
 from gridlift.ir.verifier import verify, verify_parsed
-from gridlift.syntax.parser import Parser
+from gridlift.syntax.learner import LONGEST_LINE, NOT_KNOWN, Learner, Table, surely_starts_op
 from gridlift.syntax.recipes import (
     BLANK,
     END,
@@ -26,76 +26,37 @@ from gridlift.syntax.recipes import (
     UNKNOWN,
     Key,
     Lines,
-    Recipe,
-    Whole,
-    bare,
-    cut,
-    learn,
-    learn_arguments,
-    lines_of,
 )
-from gridlift.syntax.scanner import BLANKS, rare_token
+from gridlift.syntax.scanner import rare_token
 from gridlift.syntax.scopes import Argument
 
-_LONGEST_LINE = 1000
-_LONGEST_OP = 4000
-_MOST_GUESSES, _MOST_WRONG_GUESSES = 500, 10
-_TEXT_PER_GUESS = 300
-_MOST_KNOWN, _MISSES_PER_FILLING = 3000, 100_000
-_MOST_EXAMPLES = 20_000
-_UNKNOWN = bare(UNKNOWN, 0)
 FILE_LOCATION = r'(#loc\d*+) = loc\("([^"\\\n]*+)":(\d{1,9}):(\d{1,9})\)'
 _file_location = rare_token(FILE_LOCATION)
-_NEWLINE = ord("\n")
 _new = object.__new__
-# An op that seems whole may go on in the next line, unless that line begins like this.
-_DEFINITION = r"[%!#][\w$.\-]++(?::\d++)?(?:, %[\w$.\-]++)*+ ="
-_surely_starts_op = re.compile(
-    rf'{BLANKS}(?:[}}^"]|\w++\.|{_DEFINITION}|return\b|call\b|\Z)', re.ASCII
-).match
 
 
-class _Table:
-    def __init__(self) -> None:
-        self.known: dict[bytes, Lines] = {}
-        """Texts that have come before, names and all."""
-        self.misses = 0
-        self.examples: dict[Key, tuple[str, list[int]]] = {}
-        """A text and offsets in it for each shape that has come once. An unfit one has none."""
-
-
-class Reader(Parser):
+class Reader(Learner):
     # CPython is slower to find each attribute of an object that has over 30 outside slots.
     __slots__ = (
         "_covered",
         "_edges",
-        "_guesses_left",
         "_implied",
         "_likenesses",
-        "_new_shape",
         "_ready",
-        "_recipes",
-        "_stream",
         "_tables",
-        "_wrong_guesses",
         "doubtful",
     )
 
     def __init__(self, source: Source, allow_unregistered: bool) -> None:
         super().__init__(source, allow_unregistered)
-        self._tables: dict[str, _Table] = {}
+        self._tables: dict[str, Table] = {}
         """By default dialect, since that decides what an op's name means."""
-        self._recipes: dict[Key, Recipe] = {}
         self.doubtful: list[Op] = []
         """What `verify_parsed` has to look at."""
         self._covered: set[Likeness] = set()
         self._likenesses = bulk_work.likenesses
         self._implied: dict[tuple[type[Op], str], Likeness] = {}
         """The terminators that have been added before, by their parent's class and their name."""
-        self._new_shape: Key | None = None
-        self._guesses_left = min(_MOST_GUESSES, len(self.text) // _TEXT_PER_GUESS)
-        """The shapes that come first in a long file are likely to come again."""
-        self._wrong_guesses = 0
         self._ready: list[tuple[Region, int]] = []
         """Regions, each with its end, that were read before their op proved to be new."""
         self._edges: list[int] = []
@@ -153,30 +114,17 @@ class Reader(Parser):
         self.expect("}")
         return region
 
-    def _block_arguments(self) -> list[Argument]:
-        start = self.position
-        text = self.text[start : self.text.find("):", start, start + _LONGEST_LINE) + 1]
-        shape, pieces = cut(text, self.aliases)
-        recipe = self._recipes.get(shape)
-        if recipe and (lines := recipe.bind(pieces, len(text))):
-            self.position += len(text)
-            return [((name, start + offset), type) for (name, offset), type in lines[3]]
-        arguments = super()._block_arguments()
-        if self.position == start + len(text) and (recipe := learn_arguments(pieces, arguments)):
-            self._recipes[shape] = recipe
-        return arguments
-
     def _ops(self, block: Block) -> None:
         """This is the parser's hot loop. Its `position` may be in the blanks before a token."""
         table = self._tables.get(self._default_dialect)
         if table is None:
-            table = self._tables[self._default_dialect] = _Table()
+            table = self._tables[self._default_dialect] = Table()
         stream, known, ops = self._stream, table.known, block.ops
         values, forward, covered = self.values, self.forward, self._covered
         stream.seek(self.position)
         previous = -1
         while True:
-            line = stream.readline(_LONGEST_LINE)
+            line = stream.readline(LONGEST_LINE)
             lines = known.get(line) or self._identify(line, table)
             kind, length, uses, name, type, cls, attributes, likeness, location = lines
             start = stream.tell() - length
@@ -223,7 +171,7 @@ class Reader(Parser):
             elif self._long_op(block, lines, line, start, table):
                 previous = -1
                 continue
-            if previous >= 0 and not self._ready and not _surely_starts_op(self.text, start):
+            if previous >= 0 and not self._ready and not surely_starts_op(self.text, start):
                 if ops.pop().results:
                     values.popitem()
                 start, self._new_shape = previous, None
@@ -234,34 +182,7 @@ class Reader(Parser):
             stream.seek(self.position)
             previous = -1
 
-    def _identify(self, own: bytes, table: _Table, earlier: Lines | None = None) -> Lines:
-        """What some lines are, whose very text has not come before."""
-        self._new_shape = None
-        if not own or own[-1] != _NEWLINE or 0 in own or len(own) > _LONGEST_OP:
-            return _UNKNOWN
-        code = own.decode().lstrip(" \t\r\n")
-        lines: Lines | None
-        if not code or (code[0] == "/" and code[1] == "/"):
-            lines = bare(BLANK, len(code))
-        elif code[0] in "}^!#":
-            lines = bare(END, len(code))
-        else:
-            shape, pieces = cut(code, self.aliases, earlier)
-            recipe = self._recipes.get(shape) or self._learn(shape, code, table)
-            lines = None if recipe is None else recipe.bind(pieces, len(code))
-            if lines is None:
-                return _UNKNOWN
-        # Most lines never come again, and forgetting them leaves holes that scatter the IR. So
-        # the table is filled only now and then.
-        table.misses += 1
-        if table.misses <= _MOST_KNOWN:
-            table.known[own] = lines
-        elif table.misses > _MISSES_PER_FILLING:
-            table.known.clear()
-            table.misses = 0
-        return lines
-
-    def _new_op(self, table: _Table, shape: Key | None) -> Op:
+    def _new_op(self, table: Table, shape: Key | None) -> Op:
         """Reads an op with the general parser, and notes where to find an example of its shape."""
         self._edges = edges = [self.position]
         op = self._operation()
@@ -271,56 +192,10 @@ class Reader(Parser):
                     self.doubt(block.ops[-1])  # The op's syntax has added it.
         self.doubt(op)
         if shape is not None:
-            if len(table.examples) > _MOST_EXAMPLES:
-                table.examples.clear()
-            table.examples.setdefault(shape, (self.text, [*edges, self.position]))
+            self._note_example(table, shape, [*edges, self.position])
         return op
 
-    def _learn(self, shape: Key, code: str, table: _Table) -> Recipe | None:
-        """A shape is worth a recipe when it comes for the second time, or while guesses last."""
-        if recipe := self._recipe_for(shape):
-            return recipe
-        text, edges = table.examples.get(shape, ("", None))
-        if edges is None:
-            if self._guesses_left and code.count("\n") == 1:
-                self._guesses_left -= 1
-                guess = self._guess_op(code)
-                self._add_recipes(guess)
-                self._wrong_guesses += bool(guess) and not self._recipe_for(shape)
-            self._new_shape = None if self._recipe_for(shape) else shape
-        elif edges:
-            table.examples[shape] = "", []
-            spans = list(zip(edges[::2], edges[1::2], strict=True))
-            if sum(end - start for start, end in spans) <= _LONGEST_OP:
-                parts = [lines_of(text[start:end]) for start, end in spans]
-                self._add_recipes([it for part in parts for it in part] * all(parts))
-        return self._recipe_for(shape)
-
-    def _recipe_for(self, shape: Key) -> Recipe | None:
-        return self._recipes.get(shape) or self._recipes.get((*shape, self._default_dialect))
-
-    def _guess_op(self, first: str) -> list[str]:
-        """The likely lines of the op whose first line has just been read, or none.
-
-        A wrong guess does no harm: it does not parse, or its recipes are for some other text.
-        """
-        text, lines, start = self.text, [first], self._stream.tell()
-        limit = start + _LONGEST_LINE
-        while not lines[-1].rstrip().endswith("{"):
-            if _surely_starts_op(text, start):
-                return lines
-            if not (end := text.find("\n", start, limit) + 1):
-                return []
-            lines.append(text[start:end])
-            start = end
-        return [*lines, "}\n"] if self._wrong_guesses < _MOST_WRONG_GUESSES else []
-
-    def _add_recipes(self, lines: list[str]) -> None:
-        for key, recipe in learn(lines, self) if lines else ():
-            if not isinstance(self._recipes.get(key), Whole):
-                self._recipes[key] = recipe
-
-    def _long_op(self, block: Block, lines: Lines, own: bytes, start: int, table: _Table) -> bool:
+    def _long_op(self, block: Block, lines: Lines, own: bytes, start: int, table: Table) -> bool:
         """Adds an op that is not plain, given its first line. False if it takes the parser."""
         stream, values, ready = self._stream, self.values, []
         while True:
@@ -338,18 +213,18 @@ class Reader(Parser):
                 self._default_dialect = outer
                 ready.append((region, stream.seek(self.position)))
                 kind = UNFINISHED if region.blocks or recipe.is_generic else UNKNOWN
-            if kind is not UNFINISHED or not (more := stream.readline(_LONGEST_LINE)):
+            if kind is not UNFINISHED or not (more := stream.readline(LONGEST_LINE)):
                 break
             own += more
             lines = table.known.get(own) or self._identify(own, table, lines)
         end = stream.tell()
-        is_whole = kind is OP and _surely_starts_op(self.text, end)
+        is_whole = kind is OP and surely_starts_op(self.text, end)
         for name in names if is_whole else ():
             if name in values or name in self.forward or names.count(name) > 1:
                 is_whole = False
         if not is_whole:
             self._ready = ready
-            if lines is not _UNKNOWN:
+            if lines is not NOT_KNOWN:
                 self._new_shape = None
             return False
 
