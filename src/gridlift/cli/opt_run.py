@@ -37,7 +37,7 @@ class Run:
         self.before, self.after = map(options.passes_to_print, ("before", "after"))
         self.seconds: dict[str, float] = {}
         self._kept: list[object] = []
-        """The latest IR, in a cycle: freeing it is no use if the process is about to end."""
+        """A worker, in a cycle: freeing its tables is no use if the process is about to end."""
 
     def all_parts(self) -> None:
         """A part that fails does not stop the others, but it leaves no output file."""
@@ -93,7 +93,6 @@ class Run:
         )
         if "verify-each" not in on and self.pipeline.steps:
             verify(module)
-        self._kept = [self, module]
         end = "" if "mlir-print-local-scope" in on else "\n"
         return self._timed("Output", lambda: self._text(module, is_verified=True, end=end))
 

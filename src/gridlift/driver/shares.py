@@ -38,29 +38,33 @@ class Worker:
         self._reader = InstalmentReader(Source("", division.text), allow_unregistered)
         self._printer = InstalmentPrinter()
         self._aliases = division.aliases[::-1]
-        self._modules: list[Op] = []
-        """Freeing them would take longer than getting new memory."""
 
     def take(self, numbers: Iterable[int]) -> list[Output] | None:
         try:
             outputs = [*map(self._transform, numbers)]
-            rest = self._module(self._aliases_before(len(self._division.text) + 1), None)
+            self._finish()
         except (Error, _Doubt):
             return None
-        if rest.regions[0].entry.ops or not self._reader.knows_all_locations():
-            return None
-        listed = {line.partition("=")[0].rstrip() for _, line in self._division.aliases}
-        return outputs if self._division.opening or self._reader.aliases.keys() == listed else None
+        return outputs
+
+    def _finish(self) -> None:
+        """Reads the aliases that are left, and checks those of the whole file."""
+        division, reader = self._division, self._reader
+        rest = self._module(self._aliases_before(len(division.text) + 1), None)
+        if rest.inner_ops() or not reader.knows_all_locations():
+            raise _Doubt
+        listed = (line.partition("=")[0].rstrip() for _, line in division.aliases)
+        if not division.opening and reader.aliases.keys() != set(listed):
+            raise _Doubt
 
     def _transform(self, number: int) -> Output:
         module = self._read(*self._division.cuts[number : number + 2])
         attributes = module.attributes
         self._pipeline.run(module, is_verified=True)
-        text, aliases = self._printer.module(module), self._printer.spellings.new_maps_and_sets()
+        text, aliases = self._printer.module(module)
         if aliases is None:
             raise _Doubt
-        ops = module.regions[0].entry.ops
-        symbols = [name for op in ops if (name := symbol_name(op)) is not None]
+        symbols = [name for op in module.inner_ops() if (name := symbol_name(op)) is not None]
         return number, text, symbols, module.attributes is not attributes, aliases
 
     def _read(self, start: int, end: int) -> Op:
@@ -69,7 +73,7 @@ class Worker:
         before = aliases + division.opening
         text = before + division.text[start:end] + division.closing
         module = self._module(text, len(aliases) if division.opening else None)
-        for op in module.regions[0].entry.ops:
+        for op in module.inner_ops():
             if op.results or op.location.offset < len(before):
                 raise _Doubt
         return module
@@ -83,7 +87,7 @@ class Worker:
 
     def _module(self, text: str, offset: int | None) -> Op:
         """The module must be the one at the offset, or else one that the reader has added."""
-        self._modules.append(module := self._reader.module(text))
+        module = self._reader.module(text)
         is_added = getattr(module.location.written, "line", None) == 0
         found = None if is_added else module.location.offset
         if found != offset or self._reader.has_met_numbered_data():

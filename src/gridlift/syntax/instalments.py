@@ -58,14 +58,13 @@ class InstalmentReader(Reader):
 
 class InstalmentPrinter(Printer):
     def __init__(self) -> None:
-        self.spellings = Spellings(use_aliases=True)
-        super().__init__(Namer(False), self.spellings, generic=False, debug_info=False)
+        super().__init__(Namer(False), Spellings(use_aliases=True), generic=False, debug_info=False)
         self._patience = 0
 
-    def module(self, op: Op) -> str:
-        """The text of a module that has just been verified, without the aliases' definitions."""
+    def module(self, op: Op) -> tuple[str, list[tuple[str, str, str]] | None]:
+        """The text of a module that has just been verified, and its `new_maps_and_sets`."""
         self._namer.name_all(op, may_wait=True)
         self.print_ops([op])
         text = "".join(self.pieces)
         self.pieces.clear()
-        return text
+        return text, self._spellings.new_maps_and_sets()

@@ -101,17 +101,18 @@ class Learner(Parser):
         if edges is None:
             if self._guesses_left and code.count("\n") == 1:
                 self._guesses_left -= 1
-                guess = self._guess_op(code)
-                self._add_recipes(guess)
-                self._wrong_guesses += bool(guess) and not self._recipe_for(shape)
-            self._new_shape = None if self._recipe_for(shape) else shape
+                self._add_recipes(guess := self._guess_op(code))
+                recipe = self._recipe_for(shape)
+                self._wrong_guesses += bool(guess) and not recipe
+            self._new_shape = None if recipe else shape
         elif edges:
             table.examples[shape] = "", []
             spans = list(zip(edges[::2], edges[1::2], strict=True))
             if sum(end - start for start, end in spans) <= _LONGEST_OP:
                 parts = [lines_of(text[start:end]) for start, end in spans]
                 self._add_recipes([it for part in parts for it in part] * all(parts))
-        return self._recipe_for(shape)
+                recipe = self._recipe_for(shape)
+        return recipe
 
     def _recipe_for(self, shape: Key) -> Recipe | None:
         return self._recipes.get(shape) or self._recipes.get((*shape, self._default_dialect))
